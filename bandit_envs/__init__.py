@@ -1,5 +1,31 @@
 """Contextual bandits as Gymnasium environments. Importing the package registers them."""
 
+import gymnasium as gym
+
+from bandit_envs.cifar import load_cifar10
+from bandit_envs.mnist import load_mnist
+from bandit_envs.not_mnist import load_not_mnist
 from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace
 
-__all__ = ["ArmSpace", "BlockSpace", "ContextSpace"]
+__all__ = [
+    "ENVIRONMENTS",
+    "ArmSpace",
+    "BlockSpace",
+    "ContextSpace",
+    "load_cifar10",
+    "load_mnist",
+    "load_not_mnist",
+]
+
+# Entry points are strings, so that an environment's libraries load only when it is made.
+ENVIRONMENTS = {
+    "MnistBandit-v0": "bandit_envs.mnist:MnistBandit",
+    "NotMnistBandit-v0": "bandit_envs.not_mnist:NotMnistBandit",
+    "Cifar10Bandit-v0": "bandit_envs.cifar:Cifar10Bandit",
+    "YelpBandit-v0": "bandit_envs.yelp:YelpBandit",
+    "SyntheticBandit-v0": "bandit_envs.synthetic:SyntheticBandit",
+    "ArrayBandit-v0": "bandit_envs.labelled:ArrayBandit",
+}
+
+for _id, _entry_point in ENVIRONMENTS.items():
+    gym.register(_id, _entry_point)
