@@ -5,6 +5,7 @@ import gymnasium as gym
 from bandit_envs.cifar import load_cifar10
 from bandit_envs.mnist import load_mnist
 from bandit_envs.not_mnist import load_not_mnist
+from bandit_envs.pictures import find_pictures, load_pictures
 from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace
 
 __all__ = [
@@ -12,9 +13,11 @@ __all__ = [
     "ArmSpace",
     "BlockSpace",
     "ContextSpace",
+    "find_pictures",
     "load_cifar10",
     "load_mnist",
     "load_not_mnist",
+    "load_pictures",
 ]
 
 # Entry points are strings, so that an environment's libraries load only when it is made.
@@ -25,6 +28,8 @@ ENVIRONMENTS = {
     "YelpBandit-v0": "bandit_envs.yelp:YelpBandit",
     "SyntheticBandit-v0": "bandit_envs.synthetic:SyntheticBandit",
     "ArrayBandit-v0": "bandit_envs.labelled:ArrayBandit",
+    "ImageFolderBandit-v0": "bandit_envs.image_folder:ImageFolderBandit",
+    "VisualAdsBandit-v0": "bandit_envs.visual_ads:VisualAdsBandit",
 }
 
 for _id, _entry_point in ENVIRONMENTS.items():

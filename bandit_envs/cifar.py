@@ -1,6 +1,5 @@
 """CIFAR-10's small photos (Krizhevsky, Nair and Hinton), from its binary version."""
 
-import functools
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +8,7 @@ import numpy as np
 from bandit_envs.checks import check_choice
 from bandit_envs.downloads import Download, PathLike, data_folder, fetch
 from bandit_envs.examples import Examples
-from bandit_envs.files import data_reader, fingerprint, read_archive
+from bandit_envs.files import data_reader, naming_damage, read_archive, read_once
 from bandit_envs.labelled import Encoding, LabelledBandit
 
 Split = Literal["train", "test"]
@@ -61,20 +60,21 @@ def load_cifar10(
     folder = data_folder(data_dir)
     unpacked = [folder / name for name in BATCHES[split]]
     if all(path.exists() for path in unpacked):
-        records = _join_batches(tuple((path, fingerprint(path)) for path in unpacked))
+        records = _read_batches(*unpacked)
     else:
         records = _read_splits(fetch(ARCHIVE, folder))[split]
     return records["image"], records["label"]
 
 
-@functools.lru_cache(maxsize=2)
-def _join_batches(files: tuple[tuple[Path, object], ...]) -> np.ndarray:
-    return np.frombuffer(b"".join(_read_batch(path).tobytes() for path, _ in files), RECORD)
-
-
-@data_reader
-def _read_batch(path: Path) -> np.ndarray:
-    return _parse(path.read_bytes())
+@read_once
+def _read_batches(*paths: Path) -> np.ndarray:
+    batches = []
+    for path in paths:
+        with naming_damage(path):
+            batches.append(_parse(path.read_bytes()))
+    records = np.concatenate(batches)
+    records.flags.writeable = False
+    return records
 
 
 @data_reader

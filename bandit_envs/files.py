@@ -6,7 +6,8 @@ import io
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,19 +22,32 @@ def fingerprint(path: Path) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def read_once(read: Callable[..., T]) -> Callable[..., T]:
+    """Decorate a function of paths, so that it runs again only if one of the files changes."""
+    cached = functools.lru_cache(maxsize=8)(lambda paths, _: read(*paths))
+    return functools.wraps(read)(lambda *paths: cached(paths, tuple(map(fingerprint, paths))))
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Turn what a decoder raises for a downloaded file into an error that names the file."""
+    try:
+        yield
+    except DAMAGE as error:
+        raise ValueError(
+            f"{path} is truncated or damaged ({error}). Delete it to have it downloaded again."
+        ) from error
+
+
 def data_reader(read: Callable[[Path], T]) -> Callable[[Path], T]:
-    """Decorate a file's reader with a cache, and with an error that names the file."""
+    """Decorate the reader of one downloaded file with both of the above."""
 
-    @functools.lru_cache(maxsize=8)
-    def cached(path: Path, _: object) -> T:
-        try:
+    @functools.wraps(read)
+    def named(path: Path) -> T:
+        with naming_damage(path):
             return read(path)
-        except DAMAGE as error:
-            raise ValueError(
-                f"{path} is truncated or damaged ({error}). Delete it to have it downloaded again."
-            ) from error
 
-    return functools.wraps(read)(lambda path: cached(path, fingerprint(path)))
+    return read_once(named)
 
 
 def read_archive(path: Path) -> dict[str, bytes]:

@@ -56,7 +56,8 @@ class YelpBandit(PairBandit):
         elif reviews is None or businesses is None:
             raise ValueError("give both reviews and businesses, the Yelp Open Dataset's two files")
         else:
-            matrix, users, items = build_from_reviews(reviews, businesses)
+            paths = Path(reviews).expanduser(), Path(businesses).expanduser()
+            matrix, users, items = build_from_reviews(*paths)
         pairs = np.column_stack([matrix.row, matrix.col])
         disliked, liked = pairs[matrix.data <= -min_dislikes], pairs[matrix.data > 0]
         super().__init__(users, items, disliked, liked, rounds=rounds, render_mode=render_mode)

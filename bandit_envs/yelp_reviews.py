@@ -1,6 +1,5 @@
 """Build the paper's Yelp matrix and features from the Open Dataset's JSON Lines."""
 
-import functools
 import json
 from array import array
 from collections.abc import Callable, Iterator
@@ -11,8 +10,7 @@ import numpy as np
 from scipy import sparse
 from tqdm import tqdm
 
-from bandit_envs.downloads import PathLike
-from bandit_envs.files import fingerprint
+from bandit_envs.files import read_once
 from bandit_envs.pairs import svd_features
 
 T = TypeVar("T")
@@ -21,18 +19,11 @@ TOP_USERS = 2_000
 TOP_RESTAURANTS = 10_000
 
 
+@read_once
 def build_from_reviews(
-    reviews: PathLike, businesses: PathLike
+    reviews: Path, businesses: Path
 ) -> tuple[sparse.coo_array, np.ndarray, np.ndarray]:
     """What `load_yelp` returns, for the users and restaurants with the most restaurant reviews."""
-    paths = Path(reviews).expanduser(), Path(businesses).expanduser()
-    return _build(*paths, tuple(map(fingerprint, paths)))
-
-
-@functools.lru_cache(maxsize=1)
-def _build(
-    reviews: Path, businesses: Path, _: object
-) -> tuple[sparse.coo_array, np.ndarray, np.ndarray]:
     restaurants = {name for name, serves in _read_lines(businesses, _business) if serves}
     users: dict[str, int] = {}
     items: dict[str, int] = {}
