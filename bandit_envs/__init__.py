@@ -30,6 +30,8 @@ ENVIRONMENTS = {
     "ArrayBandit-v0": "bandit_envs.labelled:ArrayBandit",
     "ImageFolderBandit-v0": "bandit_envs.image_folder:ImageFolderBandit",
     "VisualAdsBandit-v0": "bandit_envs.visual_ads:VisualAdsBandit",
+    "TableBandit-v0": "bandit_envs.table_bandit:TableBandit",
+    "RatingsBandit-v0": "bandit_envs.ratings_bandit:RatingsBandit",
 }
 
 for _id, _entry_point in ENVIRONMENTS.items():

@@ -1,0 +1,126 @@
+"""A labelled table as a bandit."""
+
+import functools
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bandit_envs.examples import Examples
+from bandit_envs.files import fingerprint
+from bandit_envs.labelled import Encoding, LabelledBandit
+from bandit_envs.tables import Table, encode, fit_features, read_table
+from bandit_envs.tables.features import MAX_DEVIATIONS
+
+Column = str | int
+
+MAX_CLASSES = 1_000
+ROW_ID = re.compile(r"id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
+
+
+class TableBandit(LabelledBandit):
+    """A CSV, TSV or Parquet file, whose `label` column is given by name or position.
+
+    Observation: a `ContextSpace` (C,) of standardised numbers and one-hot categories.
+    Action: a class, in sorted order.
+    Reward: 1 for the right class, else 0.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        label: Column,
+        *,
+        drop: Column | Sequence[Column] = (),
+        categorical: Column | Sequence[Column] = (),
+        header: bool | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        observation: Encoding = "context",
+        rounds: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        path = Path(path).expanduser()
+        if header is None and isinstance(label, str):
+            header = True
+        examples = _load(
+            path,
+            fingerprint(path),
+            label,
+            _as_tuple(drop),
+            _as_tuple(categorical),
+            header=header,
+            separator=separator,
+            decimal=decimal,
+        )
+        super().__init__(examples, observation, rounds, render_mode)
+
+
+def _as_tuple(columns: Column | Sequence[Column]) -> tuple[Column, ...]:
+    return (columns,) if isinstance(columns, Column) else tuple(columns)
+
+
+@functools.lru_cache(maxsize=2)
+def _load(
+    path: Path,
+    _: object,
+    label: Column,
+    drop: tuple[Column, ...],
+    categorical: tuple[Column, ...],
+    **file_format: Any,
+) -> Examples:
+    table = read_table(path, **file_format)
+    label = table.find(label)
+    as_categories = set(map(table.find, categorical))
+    numeric_label = table.is_numeric(label) and label not in as_categories
+    table = _labelled_rows(table, label, numeric_label)
+    classes, labels = _classes(table, label, numeric_label)
+
+    unused = {label, *map(table.find, drop), *_row_ids(table)}
+    features = fit_features(table, [n for n in table.columns if n not in unused], as_categories)
+    if not features:
+        raise ValueError(f"{path} has no column to learn from besides the label {label!r}")
+    return Examples(encode(table, features), labels, classes, (-MAX_DEVIATIONS, MAX_DEVIATIONS))
+
+
+def _row_ids(table: Table) -> list[str]:
+    """Columns that number the rows, and so give the label away in a sorted file."""
+    names = list(table.columns)
+    unnamed_index = names[0] == "#0" and names[-1] != f"#{len(names) - 1}"
+    return [name for name in names if ROW_ID.fullmatch(name)] + names[:unnamed_index]
+
+
+def _labelled_rows(table: Table, label: str, numeric: bool) -> Table:
+    if numeric:
+        missing = np.isnan(table.numbers(label, "; correct it, or list it under categorical"))
+    else:
+        values, codes = table.codes(label, fold=True)
+        unclear = np.isin(values, ["na", "n/a", "#n/a", "nan", "null"])[codes]
+        table.refuse(label, unclear, "could be a class or a gap; rename it, or empty the cell")
+        missing = np.isin(values, ["", "?"])[codes]
+    if not missing.any():
+        return table
+    warnings.warn(f"{table.path}: left out {missing.sum():,} rows with no label", stacklevel=2)
+    return table.take(np.flatnonzero(~missing))
+
+
+def _classes(table: Table, label: str, numeric: bool) -> tuple[list[Any], np.ndarray]:
+    """The classes in sorted order, and each row's index (N,) among them."""
+    if numeric:
+        values = table.numbers(label)
+        table.refuse(label, values % 1 != 0, "is a measurement and not a class; is label right?")
+        distinct, labels = np.unique(values, return_inverse=True)
+        classes = [int(value) for value in distinct]
+    else:
+        names, codes = table.codes(label, fold=True)
+        labels = np.argsort(np.argsort(names))[codes]
+        classes = table.columns[label].take(np.unique(labels, return_index=True)[1]).to_pylist()
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise ValueError(
+            f"{table.path}: the label {label!r} has {len(classes):,} different values, "
+            f"and a bandit takes 2 to {MAX_CLASSES:,}"
+        )
+    return classes, labels
