@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -34,7 +33,7 @@ class SyntheticBandit(Bandit):
         render_mode: str | None = None,
     ) -> None:
         check_choice("reward", reward, list(REWARDS))
-        if not isinstance(noise, Real) or not 0 <= noise < math.inf:
+        if not isinstance(noise, int | float | np.number) or not 0 <= noise < math.inf:
             raise ValueError(f"noise must be a finite number of at least 0, not {noise!r}")
         self.shape = tuple(check_count("shape", length) for length in np.ravel(shape).tolist())
         if not 1 <= len(self.shape) <= 3 or math.prod(self.shape) < 2:
@@ -96,7 +95,10 @@ class ConvolutionalReward:
         )
 
 
-REWARDS = {"linear": LinearReward, "convolutional": ConvolutionalReward}
+REWARDS: dict[str, type[LinearReward | ConvolutionalReward]] = {
+    "linear": LinearReward,
+    "convolutional": ConvolutionalReward,
+}
 
 
 def _unit_inputs(rng: np.random.Generator, count: int, shape: tuple[int, ...]) -> np.ndarray:
