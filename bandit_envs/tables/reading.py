@@ -106,7 +106,7 @@ def _trimmed(cells: pa.Array) -> pa.Array:
 
 def _split_header(columns: list[pa.Array], header: bool | None) -> tuple[list[str], list[pa.Array]]:
     if len(columns[0]) < 2:
-        raise ValueError("it needs two rows at least, and has no data to speak of")
+        raise ValueError("it has no data rows, or only one line")
     first = [cells[0].as_py() or "" for cells in columns]
     last = columns[0][-1].as_py() or ""
     if (

@@ -51,6 +51,17 @@ def class_folders(tmp_path):
     return root
 
 
+@pytest.fixture
+def ratings_file(tmp_path):
+    """Twenty users rate thirty items. They give 5 where both ids are even or both odd."""
+    rows = [
+        f"{u},{i},{1 + (u + i) % 3 if (u + i) % 2 else 5}" for u in range(20) for i in range(30)
+    ]
+    path = tmp_path / "ratings.csv"
+    path.write_text("\n".join(["user,item,rating", *rows]))
+    return path
+
+
 def write_mnist(folder):
     for prefix, count in (("train", 30), ("t10k", 20)):
         labels = np.arange(count, dtype=np.uint8) % 10

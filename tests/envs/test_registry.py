@@ -28,6 +28,8 @@ CASES = [
         "VisualAdsBandit-v0",
         lambda get: {"root": get("class_folders"), "segments": 3, "live": 8, "change_every": 4},
     ),
+    ("TableBandit-v0", lambda get: {"path": get("ratings_file"), "label": "rating"}),
+    ("RatingsBandit-v0", lambda get: {"path": get("ratings_file")}),
 ]
 ROUNDS = 12
 
@@ -57,7 +59,7 @@ def test_import_loads_no_heavy_library():
     code = "import sys, bandit_envs; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "gymnasium" in loaded
-    assert not {"torch", "scipy", "PIL", "pooch", "agents", "bandit_lab"} & set(loaded)
+    assert not {"torch", "scipy", "PIL", "pooch", "pyarrow", "agents", "bandit_lab"} & set(loaded)
 
 
 def test_passes_gymnasiums_checker_without_a_warning(env):
