@@ -1,0 +1,1 @@
+"""Experiments: run records, sweeps, reports and the two commands."""

@@ -1,0 +1,105 @@
+"""A run, the record of what happened in it, and the record's format on disk."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FORMAT = 1
+RECORD, AGENT, ERROR, LOCK = "run.json", "agent.safetensors", "error.txt", "run.lock"
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that decides a run's result."""
+
+    env: str
+    env_settings: dict[str, Any]
+    agent: str
+    preset: str
+    overrides: dict[str, Any]  # The settings that the user gave.
+    settings: dict[str, Any]  # Every setting, the preset's included.
+    rounds: int
+    delay: int
+    seed: int
+
+    @property
+    def configuration(self) -> str:
+        """Equal for runs that differ only in their seed."""
+        facts = {k: v for k, v in vars(self).items() if k not in ("seed", "overrides")}
+        facts = json.loads(json.dumps(facts), parse_int=float)  # nu=1 is nu=1.0.
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
+
+    @property
+    def name(self) -> str:
+        """The run's folder. Different runs have different names, so none overwrites another."""
+        name = f"{self.env}_{self.agent}_{self.configuration}_seed{self.seed}"
+        return re.sub(r"[^\w.-]", "-", name)
+
+    def __str__(self) -> str:
+        parts = [self.env, self.agent, spell(self.overrides), f"seed {self.seed}"]
+        return " ".join(filter(None, parts))
+
+
+@dataclass
+class Record:
+    """A run as far as it has been played. `regrets` are each round's, NaN where unknown."""
+
+    run: Run
+    versions: dict[str, str] = field(default_factory=dict)
+    threads: int = 1
+    seconds: float = 0.0
+    actions: list[int] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    regrets: list[float] = field(default_factory=list)
+
+    @property
+    def played(self) -> int:
+        return len(self.actions)
+
+    @property
+    def finished(self) -> bool:
+        return self.played == self.run.rounds
+
+    def add(self, action: int, reward: float, regret: float) -> None:
+        self.actions.append(int(action))
+        self.rewards.append(float(reward))
+        self.regrets.append(float(regret))
+
+    def to_json(self) -> str:
+        regrets = [None if np.isnan(regret) else regret for regret in self.regrets]
+        return json.dumps(
+            {"format": FORMAT, **vars(self), "run": asdict(self.run), "regrets": regrets}
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Record":
+        try:
+            fields = dict(json.loads(path.read_bytes()))
+            if (version := fields.pop("format")) == FORMAT:
+                record = cls(**fields | {"run": Run(**fields["run"])})
+                columns = np.array([record.actions, record.rewards, record.regrets], dtype=float)
+                record.regrets = columns[2].tolist()
+                return record
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} is damaged ({error}); delete it to run it again") from error
+        raise ValueError(f"{path} has format {version}, not {FORMAT}; upgrade cnn-ucb to read it")
+
+
+def spell(settings: dict[str, Any]) -> str:
+    """
+    >>> spell({"nu": 0.5, "loss": "squared"})
+    'loss=squared nu=0.5'
+    """
+    return " ".join(f"{key}={value}" for key, value in sorted(settings.items()))
+
+
+def run_folders(folder: Path) -> list[Path]:
+    """The folder of every run at or under `folder` that has been started."""
+    if not folder.is_dir():
+        raise NotADirectoryError(f"there is no folder {folder}; give the --out of train.py")
+    return sorted({file.parent for name in (RECORD, LOCK, ERROR) for file in folder.rglob(name)})

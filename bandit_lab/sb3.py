@@ -1,0 +1,184 @@
+"""PPO, A2C and DQN from stable-baselines3, unmodified, on settings that suit a bandit."""
+
+import math
+import random
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import torch
+import torch._dynamo  # Or the first optimiser imports it, inside a timed run.
+from torch.nn.functional import adaptive_avg_pool2d
+
+from bandit_envs import BlockSpace, ContextSpace
+
+try:
+    from stable_baselines3 import A2C, DQN, PPO
+    from stable_baselines3.common.logger import Logger
+except ImportError as error:
+    raise ImportError('the sb3 agents need the sb3 extra: pip install ".[sb3]"') from error
+
+LARGEST_SIDE = 32
+REPLAY_BYTES = 400_000_000
+
+
+class Outcome(NamedTuple):
+    action: int
+    reward: float
+    regret: float
+
+
+class FlatBandit(gym.Wrapper):
+    """An environment as SB3 needs it: one short vector a round, and no masks."""
+
+    def __init__(self, env: gym.Env, seed: int, rng: np.random.Generator) -> None:
+        super().__init__(env)
+        self.outcomes: deque[Outcome] = deque()
+        self._seed, self._rng = seed, rng
+        size = len(flatten(env.observation_space, env.observation_space.sample()))
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (size,))
+
+    def reset(self, **ignored: Any) -> tuple[np.ndarray, dict[str, Any]]:
+        arms, info = self.env.reset(seed=self._seed)  # The stream that every other agent meets.
+        return flatten(self.env.observation_space, arms), info
+
+    def step(self, action: Any) -> tuple[np.ndarray, Any, bool, bool, dict[str, Any]]:
+        if self.env.has_wrapper_attr("action_masks"):
+            mask = self.env.get_wrapper_attr("action_masks")()
+            if mask is not None and not mask[action]:
+                action = self._rng.choice(np.flatnonzero(mask))
+        arms, reward, terminated, truncated, info = self.env.step(action)
+        self.outcomes.append(Outcome(int(action), float(reward), info.get("regret", math.nan)))
+        return flatten(self.env.observation_space, arms), reward, terminated, truncated, {}
+
+
+def flatten(space: gym.Space, arms: Any) -> np.ndarray:
+    """Any observation as a vector (D,): blocks without their zeros, large images shrunk."""
+    if isinstance(space, gym.spaces.Dict):
+        return np.concatenate([flatten(part, arms[key]) for key, part in space.items()])
+    if not isinstance(space, gym.spaces.Box):
+        return np.asarray(gym.spaces.flatten(space, arms), dtype=np.float32)
+    inputs = torch.tensor(arms[0, 0] if isinstance(space, BlockSpace) else arms).float()
+    if space.dtype == np.uint8:
+        inputs /= 255
+    image_axes = 3 if isinstance(space, BlockSpace | ContextSpace) else 4
+    if inputs.ndim == image_axes and max(inputs.shape[-2:]) > LARGEST_SIDE:
+        inputs = adaptive_avg_pool2d(inputs, LARGEST_SIDE)
+    return inputs.flatten().numpy()
+
+
+@dataclass(frozen=True)
+class SharedSettings:
+    learning_rate: float = 0.001
+    hidden: int = 128
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            least = 2 if name == "n_steps" else 1
+            kind = type(getattr(type(self), name))
+            if kind is int and (type(value) is not int or value < least):
+                raise ValueError(f"{name} must be a whole number from {least}, not {value!r}")
+            if kind is float and (type(value) not in (int, float) or not 0 <= value <= 1):
+                raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
+
+
+class SB3Agent(ABC):
+    """SB3 drives the environment itself, so these agents have `play`, not `act` and `observe`."""
+
+    Settings: ClassVar[type[Any]]
+    algorithm: ClassVar[type[Any]]
+
+    def __init__(self, observation_space: gym.Space, action_space: gym.Space, **settings: Any):
+        self.settings = self.Settings(**settings)
+
+    @abstractmethod
+    def arguments(self, env: gym.Env) -> dict[str, Any]:
+        """What the algorithm is given beside the settings that all three share."""
+
+    def play(self, env: gym.Env, seed: int) -> Iterator[Outcome]:
+        """Learn from scratch and yield every round played, for as long as the caller asks."""
+        # On the environment's own seed, SB3's random actions could guess the winners.
+        rng = np.random.default_rng([seed, 1])
+        flat = FlatBandit(env, seed, rng)
+        with _global_generators_restored():
+            model = self.algorithm(
+                "MlpPolicy",
+                flat,
+                gamma=0,
+                learning_rate=self.settings.learning_rate,
+                policy_kwargs={"net_arch": [self.settings.hidden], "activation_fn": torch.nn.ReLU},
+                seed=int(rng.integers(2**31)),
+                device=self.settings.device,
+                **self.arguments(flat),
+            )
+            model.set_logger(Logger(None, []))
+            while True:
+                model.learn(1, reset_num_timesteps=False)  # One rollout, and its training.
+                while flat.outcomes:
+                    yield flat.outcomes.popleft()
+
+
+class PPOAgent(SB3Agent):
+    algorithm = PPO
+
+    @dataclass(frozen=True)
+    class Settings(SharedSettings):
+        learning_rate: float = 0.005
+        n_steps: int = 64
+        n_epochs: int = 4
+        ent_coef: float = 0.1
+
+    def arguments(self, env: gym.Env) -> dict[str, Any]:
+        own = self.settings
+        rollout = {"n_steps": own.n_steps, "batch_size": own.n_steps}
+        return rollout | {"n_epochs": own.n_epochs, "ent_coef": own.ent_coef}
+
+
+class A2CAgent(SB3Agent):
+    algorithm = A2C
+
+    @dataclass(frozen=True)
+    class Settings(SharedSettings):
+        learning_rate: float = 0.003
+        n_steps: int = 8
+        ent_coef: float = 0.05
+
+    def arguments(self, env: gym.Env) -> dict[str, Any]:
+        return {"n_steps": self.settings.n_steps, "ent_coef": self.settings.ent_coef}
+
+
+class DQNAgent(SB3Agent):
+    algorithm = DQN
+
+    @dataclass(frozen=True)
+    class Settings(SharedSettings):
+        epsilon: float = 0.01
+        train_freq: int = 2
+        learning_starts: int = 100
+
+    def arguments(self, env: gym.Env) -> dict[str, Any]:
+        bytes_a_round = 2 * 4 * gym.spaces.flatdim(env.observation_space)
+        return {
+            "buffer_size": min(REPLAY_BYTES // bytes_a_round, 1_000_000),
+            "train_freq": self.settings.train_freq,
+            "learning_starts": self.settings.learning_starts,
+            "exploration_initial_eps": self.settings.epsilon,
+            "exploration_final_eps": self.settings.epsilon,
+        }
+
+
+@contextmanager
+def _global_generators_restored() -> Iterator[None]:
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng():
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002

@@ -1,0 +1,186 @@
+import csv
+import json
+import re
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+import agents
+from bandit_lab import figures
+from bandit_lab.frozen import FRESH_STREAM
+from bandit_lab.records import Record, Run
+from bandit_lab.results import gather
+from bandit_lab.selection import select
+
+
+def made_up(regrets, agent="lin-ucb", env="Toy-v0", **settings):
+    """One two-round record for each seed, with these total regrets."""
+    return [
+        Record(
+            Run(env, {}, agent, "default", settings, settings, rounds=2, delay=0, seed=seed),
+            seconds=seed + 1.0,
+            actions=[0, 0],
+            rewards=[1.0, 0.0],
+            regrets=[0.0, regret],
+        )
+        for seed, regret in enumerate(regrets)
+    ]
+
+
+def save(records):
+    for record in records:
+        (folder := Path("out", record.run.name)).mkdir(parents=True)
+        (folder / "run.json").write_text(record.to_json())
+
+
+# Seeds 0 and 1 prefer nu=1, but all four together prefer nu=2.
+GRID = made_up([1, 1, 9, 11], nu=1) + made_up([2, 2, 3, 3], nu=2)
+
+
+def test_json_has_the_mean_and_students_interval(evaluate):
+    save(made_up([10, 20, 30], nu=0.5))
+    assert json.loads(evaluate("out --json")) == [
+        {
+            "env": "Toy-v0",
+            "env_settings": {},
+            "agent": "lin-ucb",
+            "preset": "default",
+            "settings": {"nu": 0.5},
+            "rounds": 2,
+            "delay": 0,
+            "seeds": [0, 1, 2],
+            "regret_mean": 20,
+            "regret_ci": pytest.approx(4.302653 * 10 / 3**0.5),
+            "reward_mean": 1,
+            "seconds_mean": 2,
+            "threads": [1],
+        }
+    ]
+
+
+def test_the_table_is_sorted_by_regret_and_one_seed_has_no_interval(evaluate):
+    save(made_up([10, 20, 30]) + made_up([5], agent="random"))
+    assert evaluate("out").splitlines() == [
+        "Toy-v0, 2 rounds",
+        "  agent    seeds  regret  ± 95%  reward  seconds",
+        "  random       1     5.0    n/a     1.0      1.0",
+        "  lin-ucb      3    20.0   24.8     1.0      2.0",
+    ]
+    assert Path("out/regret.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_environment_without_regret_still_reports_reward(train, evaluate):
+    train(
+        "--env outsiders:Ladder-v0 --env-set tells_regret=false --agent outsiders:Stubborn "
+        "--set arm=2 --rounds 4 --out out"
+    )
+    [result] = json.loads(evaluate("out --json"))
+    assert (result["regret_mean"], result["reward_mean"]) == (None, 8)
+
+
+def test_a_setting_is_reported_on_seeds_that_did_not_choose_it():
+    [selection] = select(gather(GRID))
+    assert (selection.held_out.setting, selection.held_out.regrets.tolist()) == ("nu=1", [9, 11])
+    assert (selection.best_of_grid.setting, selection.best_of_grid.regrets.mean()) == ("nu=2", 2.5)
+    [selection] = select(gather(GRID), tune_seeds=[3])
+    assert (selection.held_out.setting, selection.held_out.seeds.tolist()) == ("nu=2", [0, 1, 2])
+
+
+def test_a_setting_that_lacks_seeds_cannot_be_chosen():
+    [selection] = select(gather(GRID + made_up([0], nu=3)))
+    assert (selection.tried, selection.best_of_grid.setting) == (2, "nu=2")
+
+
+def test_the_report_is_self_contained_and_the_csv_agrees(evaluate):
+    save(GRID)
+    assert "10.0 ± 12.7" in evaluate("out")
+    page = Path("out/report.html").read_text()
+    assert "Sensitivity to nu" in page
+    assert [link[:15] for link in re.findall('src="(.*?)"', page)] == ["data:image/png;"] * 3
+    with Path("out/results.csv").open() as file:
+        assert [row["regret_mean"] for row in csv.DictReader(file)] == ["2.5", "5.5"]
+    with Path("out/selection.csv").open() as file:
+        [row] = csv.DictReader(file)
+    assert (row["held_out_regret_mean"], row["best_of_grid_regret_mean"]) == ("10.0", "2.5")
+
+
+def test_users_text_stays_text(evaluate):
+    save(made_up([1], agent=r"=$\oops{$", note="<script>"))
+    evaluate("out")
+    assert "note=&lt;script&gt;" in Path("out/report.html").read_text()
+    assert ",'=$" in Path("out/results.csv").read_text()
+
+
+def test_each_environment_has_a_panel_and_an_agent_keeps_its_colour():
+    records = made_up([1, 3], env="A") + made_up([0], "random", "A") + made_up([4], env="B")
+    first, second = figures.regret_curves(gather(records)).axes
+    assert first.lines[1].get_xydata().tolist() == [[0, 0], [1, 0], [2, 2]]
+    assert first.lines[1].get_color() == second.lines[0].get_color() != first.lines[0].get_color()
+
+
+def test_sensitivity_takes_the_other_settings_at_their_best():
+    cells = {(1, 1): 5, (1, 2): 3, (2, 1): 4, (2, 2): 8}
+    records = [made_up([regret], nu=nu, lam=lam)[0] for (nu, lam), regret in cells.items()]
+    drawn = figures.sensitivities(gather(records))
+    lines = {key: list(figure.axes[0].lines[0].get_ydata()) for key, figure in drawn}
+    assert lines == {"lam": [4, 3], "nu": [3, 4]}
+
+
+def test_an_unfinished_run_is_left_out(evaluate):
+    records = made_up([1, 2])
+    records[1] = Record(records[1].run, actions=[0], rewards=[0.0], regrets=[0.0])
+    save(records)
+    assert json.loads(evaluate("out --json"))[0]["seeds"] == [0]
+    assert "is unfinished, at round 1" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"format": 1, "ru', "run.json is damaged"),
+        ("[1]", "damaged"),
+        ('{"format": 2}', "upgrade"),
+    ],
+)
+def test_a_damaged_or_newer_record_is_named(evaluate, text, message):
+    Path("run.json").write_text(text)
+    with pytest.raises(SystemExit, match=message):
+        evaluate(".")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("nowhere", "there is no folder nowhere"),
+        ("empty", "holds no finished run"),
+        ("out --tune-seeds 0 1 2 3", "leave some to report on"),
+        ("out --rounds 5", "add --env or --env-set"),
+        ("out --env SyntheticBandit-v0", "holds no saved agent"),
+    ],
+)
+def test_a_mistake_gets_one_line(evaluate, flags, message):
+    save(GRID)
+    Path("empty").mkdir()
+    with pytest.raises(SystemExit, match=message):
+        evaluate(flags)
+
+
+def test_a_saved_agent_is_scored_frozen_in_its_own_world_on_fresh_draws(train, evaluate):
+    train(
+        "--env SyntheticBandit-v0 --env-set arms=3 --agent lin-ucb --seeds 2 --rounds 50 --out out"
+    )
+    [file] = Path("out").glob("*/agent.safetensors")
+    before = sorted(Path("out").rglob("*")), file.read_bytes()
+
+    [result] = json.loads(evaluate("out --env-set noise=0 --rounds 30 --json"))
+    env = gym.make("SyntheticBandit-v0", arms=3, noise=0, world_seed=2, rounds=30)
+    episode = agents.run_episode(env, agents.load(file), seed=2 + FRESH_STREAM, learn=False)
+    assert result["regret_mean"] == pytest.approx(episode.regret[-1])
+    assert (sorted(Path("out").rglob("*")), file.read_bytes()) == before
+
+    alone = file.rename("mine.safetensors")
+    flags = "--env SyntheticBandit-v0 --env-set arms=3 world_seed=2 --rounds 5 --json"
+    assert json.loads(evaluate(f"{alone} {flags}"))[0]["agent"] == "mine.safetensors"
+    with pytest.raises(SystemExit, match="does not fit"):
+        evaluate(f"{alone} --env SyntheticBandit-v0 --env-set shape=7")
