@@ -35,7 +35,7 @@ class Horizon(gym.Wrapper):
 
 def make_env(env_id: str, settings: dict[str, Any], rounds: int | None, seed: int) -> Horizon:
     """`rounds=None` is the environment's default; `seed` is its `world_seed` unless that is set."""
-    given = {"world_seed": seed, "rounds": rounds}
+    given: dict[str, Any] = {"world_seed": seed, "rounds": rounds}
     accepted = env_keys(env_id)
     extra = {key: value for key, value in given.items() if key in accepted and value is not None}
     try:

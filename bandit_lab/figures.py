@@ -15,7 +15,7 @@ from matplotlib.ticker import LogLocator, StrMethodFormatter
 from bandit_lab.results import Result, curve_rounds, grids, group, half_interval, varied
 from bandit_lab.selection import best
 
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,  # A $ in a folder's name is a $.
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -96,7 +96,7 @@ def sensitivities(results: list[Result]) -> Iterator[tuple[str, Figure]]:
 
 def _sensitivity(key: str, results: list[Result]) -> Figure:
     def value(result: Result) -> tuple[float, str]:
-        given = result.run.settings.get(key)
+        given: Any = result.run.settings.get(key)
         return (given, f"{given:g}") if type(given) in (int, float) else (math.inf, str(given))
 
     figure, panels = _panels(results, key, "regret")

@@ -81,7 +81,7 @@ class Record:
         try:
             fields = dict(json.loads(path.read_bytes()))
             if (version := fields.pop("format")) == FORMAT:
-                record = cls(**fields | {"run": Run(**fields["run"])})
+                record = cls(Run(**fields.pop("run")), **fields)
                 columns = np.array([record.actions, record.rewards, record.regrets], dtype=float)
                 record.regrets = columns[2].tolist()
                 return record

@@ -72,9 +72,9 @@ class Sweep:
 
     def _collect(self, workers: Workers, future: Future) -> None:
         job = self._running.pop(future)
-        if error := future.exception():
+        if not future.cancelled() and (error := future.exception()):
             self._fail(job.folder, error)
-        elif (checkpoint := future.result()) is None:  # Its worker is gone.
+        elif future.cancelled() or (checkpoint := future.result()) is None:  # Its worker is gone.
             job.folder.release()
             self._waiting.appendleft(job.folder)
         else:
