@@ -1,0 +1,101 @@
+"""The kinds of column that only logs have: times, rewards and tensors."""
+
+import math
+import re
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bandit_envs.tables import LIST_SEPARATOR, Table
+
+Time = float | str | datetime
+
+ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,9})?)?)?(Z|[+-]\d\d(:?\d\d)?)?)?$"
+ISO_OFFSET = r"[T ].*[Z+-]"
+CLICKS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+def read_times(table: Table, name: str) -> np.ndarray:
+    """Numbers, or ISO 8601 times as seconds since 1970; (N,)."""
+    cells = table.columns[name]
+    if table.is_numeric(name):
+        times = table.numbers(name, "; a date must look like 2024-05-31 14:00:00")
+        table.refuse(name, np.isnan(times), "where a time is needed")
+        while times.max() > 1e11:  # Milliseconds or finer. Two exports of a log must compare.
+            times = times / 1000
+        return times
+    is_time = pc.match_substring_regex(cells, ISO_TIME).fill_null(False)
+    table.refuse(name, pc.invert(is_time), "is not a number or a time like 2024-05-31 14:00:00")
+    zoned = pc.match_substring_regex(cells, ISO_OFFSET)
+    table.refuse(
+        name, pc.not_equal(zoned, zoned[0]), "and the first row must both have a zone or not"
+    )
+    try:
+        stamps = cells.cast(pa.timestamp("ns", "UTC" if zoned[0].as_py() else None))
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{table.path}, column {name!r}: {error}") from None
+    return stamps.cast(pa.int64()).to_numpy() / 1e9
+
+
+def parse_time(time: Time) -> float:
+    """One time, on the scale of `read_times`.
+
+    >>> parse_time("1970-01-02"), parse_time(500)
+    (86400.0, 500.0)
+    """
+    table = Table(Path("the time given"), {"time": pa.array([str(time)])}, rows=np.ones(1, int))
+    return float(read_times(table, "time")[0])
+
+
+def read_rewards(table: Table, name: str) -> np.ndarray:
+    """Numbers, or true and false; (N,)."""
+    if table.is_numeric(name):
+        rewards = table.numbers(name)
+    else:
+        words, codes = table.codes(name, fold=True)
+        rewards = np.array([CLICKS.get(word, np.nan) for word in words])[codes]
+    table.refuse(name, np.isnan(rewards), "is not a reward; write 0 where there was no click")
+    return rewards
+
+
+def tensor_name(name: str, shape: tuple[int, ...]) -> str:
+    return f"{name}[{'x'.join(map(str, shape))}]"
+
+
+def tensor_shape(name: str) -> tuple[int, ...] | None:
+    """The shape that a tensor column has in its name.
+
+    >>> tensor_shape("context[1x28x28]"), tensor_shape("age")
+    ((1, 28, 28), None)
+    """
+    match = re.search(r"\[([1-9]\d*(x[1-9]\d*)*)\]$", name)
+    return tuple(map(int, match[1].split("x"))) if match else None
+
+
+def read_raw(table: Table, names: list[str]) -> np.ndarray:
+    """One tensor column (N, ...), or columns of numbers side by side (N, C), unscaled."""
+    parts = [_read_tensor(table, name) for name in names]
+    if len(parts) == 1:
+        return parts[0]
+    return np.hstack([part.reshape(len(table), -1) for part in parts])
+
+
+def _read_tensor(table: Table, name: str) -> np.ndarray:
+    shape, cells = tensor_shape(name) or (1,), table.columns[name]
+    is_list = pa.types.is_nested(cells.type)
+    if shape == (1,) and not is_list:
+        values = table.numbers(name, ", and here columns are used as they are").astype(np.float32)
+    else:
+        try:
+            lists = cells if is_list else pc.split_pattern(cells, LIST_SEPARATOR)
+            sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
+            table.refuse(name, sizes != math.prod(shape), f"is not {math.prod(shape)} numbers")
+            values = lists.flatten().cast(pa.float32()).to_numpy(zero_copy_only=False)
+        except pa.ArrowException as error:
+            raise ValueError(f"{table.path}, column {name!r}: {error}") from None
+    values = values.reshape(len(table), -1)
+    table.refuse(name, ~np.isfinite(values).all(axis=1), "is not finite")
+    return values.reshape(len(table), *shape)

@@ -1,0 +1,173 @@
+from datetime import UTC, datetime
+
+import gymnasium as gym
+import numpy as np
+import pyarrow as pa
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from PIL import Image
+from pyarrow import parquet
+
+import agents
+from bandit_envs import ArmSpace
+from bandit_lab import logs
+from bandit_lab.logs import table_writer
+from bandit_lab.logs.encoding import Encoding
+from bandit_lab.logs.rounds import Rounds
+
+LOG = """time,context_age,offered,action,position,reward,propensity,note
+2024-05-31 14:00:02,20,b|c,c,2,1,0.5,x
+2024-05-31 14:00:01,40,a|b|c,b,1,0,0.25,y
+"""
+IMAGES = {"x": np.random.default_rng(0).random((12, 1, 4, 4)), "y": [0, 1, 2] * 4}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text=LOG, arms=None, **columns):
+        (tmp_path / "log.csv").write_text(text)
+        if arms:
+            (tmp_path / "log.arms.csv").write_text(arms)
+        return logs.read_log(tmp_path / "log.csv", **columns)
+
+    return read_text
+
+
+def assert_is_the_log(log):
+    assert log.times.tolist() == [1717164001, 1717164002]
+    assert [log.offers.ids[i] for i in log.offers.shown] == ["b", "c"]
+    assert (log.rewards.tolist(), log.propensities.tolist()) == ([0, 1], [0.25, 0.5])
+    assert log.slots.tolist() == [0, 1]
+    rounds = Rounds(log, Encoding.fit(log))
+    assert rounds.context.tolist() == [[1], [-1]]
+    assert rounds.masks(np.arange(2)).tolist() == [[True, True, True], [False, True, True]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LOG,
+        "Clicks in May\n\n" + LOG.replace(",", ";").replace(".", ","),
+        LOG.replace(" 14:", "T16:").replace(":01,", ":01+02:00,").replace(":02,", ":02+0200,"),
+        LOG.replace("2024-05-31 14:00:0", "171716400")
+        .replace("1,40", "1000,40")
+        .replace("2,20", "2000,20"),
+        LOG.replace(",1,0.5", ",TRUE,0.5").replace(",0,0.25", ",false,0.25"),
+        LOG.replace("c,2,", "c,1,").replace("b,1,", "b,0,"),
+    ],
+    ids=["clean", "spreadsheet", "zones", "milliseconds", "truth values", "positions from 0"],
+)
+def test_a_log_is_read_in_order_of_time(read, text):
+    log = read(text)
+    assert_is_the_log(log)
+    assert log.unused == ["note"]
+
+
+def test_parquet_has_types_of_its_own_and_columns_can_be_named(tmp_path):
+    columns = {
+        "at": [datetime(2024, 5, 31, 14, 0, second, tzinfo=UTC) for second in (2, 1)],
+        "user_age": [20, 40],
+        "offered": [["b", "c"], ["a", "b", "c"]],
+        "item": ["c", "b"],
+        "position": [2, 1],
+        "click": [True, False],
+        "p": [0.5, 0.25],
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "log.parquet")
+    names = {"time": "at", "context": "user_*", "action": "item", "reward": "click"}
+    assert_is_the_log(logs.read_log(tmp_path / "log.parquet", propensity="p", **names))
+
+
+def test_a_split_keeps_the_rows_of_one_moment_together(read):
+    log = read("time,action,reward\n" + "".join(f"{t},a,0\n" for t in (3, 1, 2, 2, 2, 2, 1, 1)))
+    assert [part.times.tolist() for part in log.split(0.5)] == [[1, 1, 1], [2, 2, 2, 2, 3]]
+    with pytest.raises(ValueError, match="all its rows have the same time"):
+        log[:3].split()
+
+
+def test_arms_with_features_are_numbered_within_the_offer(read):
+    log = read(arms="id,price\nc,1\nb,3\na,\n")
+    rounds = Rounds(log, Encoding.fit(log))
+    [(rows, batch)] = rounds.batches(np.arange(2))
+    assert batch["arms"][0].tolist() == [[0, 1], [1, 0], [-1, 0]]
+    assert batch["arms"][rows, rounds.actions].tolist() == [[1, 0], [-1, 0]]
+    assert rounds.masks(rows).tolist() == [[True, True, True], [True, True, False]]
+
+
+def test_pictures_are_found_beside_the_arms_file(read, tmp_path):
+    for name, red in (("a", 10), ("b", 20), ("c", 30)):
+        Image.new("RGB", (9, 9), (red, 0, 0)).save(tmp_path / f"{name}.png")
+    log = read(LOG.replace("context_", ""), arms="id,picture\na,a.png\nb,b.png\nc,c.png\n")
+    rounds = Rounds(log, Encoding.fit(log, picture_size=8))
+    [(rows, batch)] = rounds.batches(np.arange(2))
+    assert rounds.observation_space == ArmSpace(0, 1, (3, 3, 8, 8))
+    assert batch[rows, rounds.actions, 0, 0, 0].tolist() == [20, 30]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (LOG.replace("reward", "click"), {}, "no column 'reward'"),
+        (LOG, {"propensity": "p"}, "no column 'p'"),
+        (LOG, {"context": "reward"}, "no context column 'reward'"),
+        (LOG, {"click": "reward"}, "a log has no 'click'"),
+        (LOG.replace(",0,0.25", ",,0.25"), {}, "row 2, column 'reward': an empty cell"),
+        (LOG.replace("2024-05-31", "05/06/2024"), {}, "is not a number or a time like"),
+        (LOG.replace("05-31", "02-31"), {}, "column 'time'.*2024-02-31"),
+        (LOG.replace(":01,", ":01Z,"), {}, "zone"),
+        (LOG.replace("b|c,c", "b|c,a"), {}, "'a' is not among the arms in 'offered'"),
+        (LOG.replace("c,2,", "c,3,"), {}, "beyond the number of arms offered"),
+        (LOG.replace("c,2,", "c,1.5,"), {}, "is not a position"),
+        (LOG, {"arms": "id,price\na,1\nb,2\n"}, "the arm 'c'"),
+        (LOG, {"arms": "id,price\na,1\na,2\n"}, "'a' is listed twice"),
+    ],
+)
+def test_a_faulty_log_is_refused(read, text, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text, **options)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet"])
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [
+        ("ArrayBandit-v0", IMAGES),
+        ("ArrayBandit-v0", IMAGES | {"observation": "blocks"}),
+        ("VisualAdsBandit-v0", IMAGES),
+        ("VisualAdsBandit-v0", IMAGES | {"segments": 2}),
+        ("VisualAdsBandit-v0", IMAGES | {"x": np.ones((12, 1))}),
+    ],
+    ids=["context", "blocks", "arms", "visitors", "equal arms"],
+)
+def test_a_written_log_reads_back_exactly(tmp_path, monkeypatch, env_id, options, suffix):
+    monkeypatch.setattr(table_writer, "BUFFER_VALUES", 50)
+    env = gym.make(env_id, rounds=20, **options)
+    agent = agents.make("random", env.observation_space, env.action_space, seed=0)
+    played = list(agents.play(env, agent, seed=0, propensities=True))
+    logs.write_log(tmp_path / f"log{suffix}", played, env)
+
+    log = logs.read_log(tmp_path / f"log{suffix}")
+    rounds = Rounds(log, Encoding.fit(log))
+    assert rounds.actions.tolist() == [r.action for r in played]
+    assert log.rewards.tolist() == [r.reward for r in played]
+    assert log.propensities.tolist() == [r.propensity for r in played]
+    [(_, batch)] = rounds.batches(np.arange(20))
+    for i, r in enumerate(played):
+        seen = {key: batch[key][i] for key in r.arms} if isinstance(batch, dict) else batch[i]
+        shown = r.arms[0, 0] if "observation" in options else r.arms
+        assert data_equivalence(seen, shown, exact=True)
+
+
+def test_an_interrupted_log_leaves_the_old_one_whole(tmp_path):
+    env = gym.make("ArrayBandit-v0", **IMAGES)
+    agent = agents.make("random", env.observation_space, env.action_space, seed=0)
+    logs.write_log(tmp_path / "log.csv", agents.play(env, agent, propensities=True), env)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def interrupted():
+        yield from agents.play(env, agent, propensities=True)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        logs.write_log(tmp_path / "log.csv", interrupted(), env)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
