@@ -1,0 +1,61 @@
+"""Checks on what callers pass. Each names the cause, and runs before anything is changed."""
+
+from typing import Any
+
+import numpy as np
+
+LARGEST = 1e15  # Sums of squares of anything larger overflow float32.
+
+
+def numbers(values: Any, name: str) -> np.ndarray:
+    """`values` as an array of real numbers."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} must be real numbers, not {type(values).__name__} of {array.dtype}"
+        )
+    return array
+
+
+def finite(array: np.ndarray, name: str) -> np.ndarray:
+    if array.dtype.kind == "f" and array.size:
+        for extreme in (float(array.min()), float(array.max())):
+            if not abs(extreme) <= LARGEST:
+                raise ValueError(f"{name} must be finite and within ±{LARGEST:g}; found {extreme}")
+    return array
+
+
+def one_per_round(values: Any, rounds: int, name: str) -> np.ndarray:
+    array = numbers(values, name)
+    if array.shape != (rounds,):
+        raise ValueError(f"expected one {name} per round, shape ({rounds},); got {array.shape}")
+    return array
+
+
+def actions(values: Any, rounds: int, arms: int) -> np.ndarray:
+    array = one_per_round(values, rounds, "action")
+    if rounds and array.dtype.kind not in "iu":
+        raise ValueError(f"an action must be an integer, not {array[0].item()!r}")
+    outside = array[(array < 0) | (array >= arms)]
+    if outside.size:
+        raise ValueError(f"action {outside[0]} is out of range: the arms are 0 to {arms - 1}")
+    return array.astype(np.int64)
+
+
+def rewards(values: Any, rounds: int) -> np.ndarray:
+    return finite(one_per_round(values, rounds, "reward"), "a reward").astype(np.float64)
+
+
+def mask(values: Any, rounds: int, arms: int) -> np.ndarray:
+    """Which arms may be played, (N, K), from None or a mask shaped (K,) or (N, K)."""
+    if values is None:
+        return np.ones((rounds, arms), dtype=bool)
+    array = numbers(values, "mask")
+    if array.shape not in ((arms,), (rounds, arms)):
+        raise ValueError(f"mask has shape {array.shape}; expected a flag for each of {arms} arms")
+    allowed = array.astype(bool)
+    if (allowed != array).any():
+        raise ValueError("mask must hold only True and False, or 1 and 0")
+    if not allowed.any(axis=-1).all():
+        raise ValueError("mask allows no arm")
+    return np.broadcast_to(allowed, (rounds, arms))

@@ -1,0 +1,114 @@
+"""How an observation holds its arms, and reading it accordingly."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from agents import checks
+from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace
+
+KINDS: dict[type, str] = {ArmSpace: "arms", BlockSpace: "blocks", ContextSpace: "context"}
+
+
+class Offer(NamedTuple):
+    """N rounds of K arms."""
+
+    inputs: np.ndarray  # (N, K, ...), or (N, 1, ...) where the arms share one input
+    visitors: np.ndarray  # (N, C); C is 0 without a `Dict` observation
+    arms: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: str
+    arms: int
+    shape: tuple[int, ...]  # of one input
+    visitor_shape: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, observations: spaces.Space, actions: spaces.Space, kind: str | None) -> "Layout":
+        if not isinstance(actions, spaces.Discrete) or actions.start != 0:
+            raise ValueError(f"the action space must be Discrete and start at 0, not {actions}")
+        arms, visitor_shape = int(actions.n), None
+        if isinstance(observations, spaces.Dict) and set(observations) == {"context", "arms"}:
+            visitor_shape = _box(observations["context"]).shape
+            observations, kind = observations["arms"], kind or "arms"
+        shape = _box(observations).shape
+        kind = kind or KINDS.get(type(observations)) or _plain_box_kind(shape, arms)
+        leading = {"arms": (arms,), "blocks": (arms, arms), "context": ()}.get(kind)
+        if leading is None:
+            raise ValueError(f"layout must be 'arms', 'blocks' or 'context', not {kind!r}")
+        if shape[: len(leading)] != leading:
+            raise ValueError(
+                f"with {arms} actions the {kind} layout needs a shape that starts with {leading}, "
+                f"not {shape}. For one input that all actions share use bandit_envs.ContextSpace "
+                "or layout='context'; for the paper's blocks, bandit_envs.BlockSpace"
+            )
+        return cls(kind, arms, shape[len(leading) :], visitor_shape)
+
+    @property
+    def shared(self) -> bool:
+        """Whether all arms see the same input, and so need an output each."""
+        return self.kind != "arms"
+
+    def batch_of_one(self, observation: Any) -> Any:
+        if isinstance(observation, Mapping):
+            return {key: np.asarray(part)[None] for key, part in observation.items()}
+        return np.asarray(observation)[None]
+
+    def read(self, batch: Any, check_inputs: bool = True) -> Offer:
+        """Check a batch of observations, and drop the zero blocks."""
+        array, visitors = self._split(batch)
+        arms = self.arms if self.shared or array.ndim < 2 else max(array.shape[1], 1)
+        leading = {"arms": (arms,), "blocks": (arms, arms), "context": ()}[self.kind]
+        expected = (*leading, *self.shape)
+        if array.shape[1:] != expected:
+            raise ValueError(f"the observation has shape {array.shape[1:]}; expected {expected}")
+        if check_inputs or self.shared:
+            checks.finite(array, "the observation")
+        if self.kind == "blocks":
+            diagonal = np.einsum("nkk...->nk...", array)
+            array = diagonal[:, :1]
+            if not (diagonal == array).all():
+                raise ValueError("in the blocks layout, block i of arm i must be one same input")
+        elif self.kind == "context":
+            array = array[:, None]
+        return Offer(array, visitors, arms)
+
+    def _split(self, batch: Any) -> tuple[np.ndarray, np.ndarray]:
+        if self.visitor_shape is None:
+            if isinstance(batch, Mapping):
+                raise ValueError("the observation is a dict, but this agent was made for an array")
+            array = np.atleast_1d(checks.numbers(batch, "the observation"))
+            return array, np.empty((len(array), 0), np.float32)
+        if not isinstance(batch, Mapping) or set(batch) != {"context", "arms"}:
+            raise ValueError("the observation must be a dict of 'context' and 'arms'")
+        array = np.atleast_1d(checks.numbers(batch["arms"], "arms"))
+        visitors = checks.finite(checks.numbers(batch["context"], "context"), "context")
+        if visitors.shape != (len(array), *self.visitor_shape):
+            raise ValueError(
+                f"context has shape {visitors.shape[1:]}; expected {self.visitor_shape} each round"
+            )
+        return array, visitors.reshape(len(array), self.visitor_size)
+
+    @property
+    def visitor_size(self) -> int:
+        return 0 if self.visitor_shape is None else int(np.prod(self.visitor_shape))
+
+
+def _box(space: spaces.Space) -> spaces.Box:
+    if not isinstance(space, spaces.Box):
+        raise ValueError(f"observations must be a Box, or a Dict of context and arms, not {space}")
+    return space
+
+
+def _plain_box_kind(shape: tuple[int, ...], arms: int) -> str:
+    if shape[:1] == (arms,) and (len(shape) == 3 or shape[1:2] == (arms,)):
+        raise ValueError(
+            f"a plain Box of shape {shape} with {arms} actions is ambiguous: "
+            "pass layout='arms', 'blocks' or 'context'"
+        )
+    return "arms"

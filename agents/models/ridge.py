@@ -1,0 +1,56 @@
+"""Ridge regression in feature space, updated a round or a batch at a time."""
+
+import math
+
+import torch
+
+from agents.models.base import by_head
+from agents.state import Stateful
+
+MAX_BYTES = 4 << 30
+
+
+class Ridge(Stateful):
+    """For each head, A = λI + Σxxᵀ and b = Σxyᵀ, held as S with A⁻¹ = SᵀS, and z = Sb.
+
+    A variance is then the squared length of Sx, which rounding cannot make negative.
+    """
+
+    STATE = ("root", "z")
+
+    def __init__(self, heads: int, size: int, lam: float, device: torch.device) -> None:
+        if 8 * heads * size**2 > MAX_BYTES:
+            raise ValueError(
+                f"{heads} matrices of {size:,} × {size:,} are past the limit of "
+                f"{MAX_BYTES >> 30} GB: use fewer features, or lower max_values for images"
+            )
+        self.root = torch.zeros(heads, size, size, dtype=torch.float64, device=device)
+        self.root.diagonal(dim1=1, dim2=2).fill_(lam**-0.5)
+        self.z = self.root.new_zeros(heads, size, 2)
+
+    def whiten(self, x: torch.Tensor) -> torch.Tensor:
+        """Sx for each head: (M, D) to (M, heads, D). Its length is ‖x‖ in the norm of A⁻¹."""
+        return (x @ self.root.flatten(0, 1).T).unflatten(1, self.root.shape[:2])
+
+    def add(self, x: torch.Tensor, heads: torch.Tensor, y: torch.Tensor | None = None) -> None:
+        """Add (M, D) features, and (M, 2) targets if the means are wanted."""
+        for head, rows in by_head(heads):
+            root = self.root[head]
+            v = x[rows] @ root.T
+            if y is None:
+                shrink_root(v, root)
+            else:
+                shrink_root(v, root, self.z[head].addmm_(v.T, y[rows]))
+
+
+def shrink_root(v: torch.Tensor, *matrices: torch.Tensor) -> None:
+    """Multiply each matrix, in place, by (I + vᵀv)^(−1/2), for whitened rows v, (M, D)."""
+    if len(v) == 1:  # Potter's update.
+        a = 1 + float(v[0] @ v[0])
+        for matrix in matrices:
+            matrix.addmm_(v.T, v @ matrix, alpha=-1 / (a + math.sqrt(a)))
+        return
+    _, singular, directions = torch.linalg.svd(v, full_matrices=False)
+    shrinkage = directions.T * (1 - (1 + singular**2).rsqrt())
+    for matrix in matrices:
+        matrix.addmm_(shrinkage, directions @ matrix, alpha=-1)

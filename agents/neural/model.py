@@ -1,0 +1,134 @@
+"""A network, its trainer and its uncertainty as one reward model."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+
+from agents.models.base import Model, Prediction, Task
+from agents.neural.compact import CompactNetwork
+from agents.neural.network import Network
+from agents.neural.objective import Objective
+from agents.neural.pace import Pace
+from agents.neural.paper import PaperCNN, PaperMLP, TheoryCNN
+from agents.neural.replay import Replay
+from agents.neural.schedules import GradientDescent, PaperSchedule
+from agents.neural.uncertainty import MEASURES, Uncertainty
+from agents.settings import NetworkSettings, NeuralBonusSettings
+
+TRAINERS: dict[str, Any] = {"replay": Replay, "paper": PaperSchedule, "descent": GradientDescent}
+PIECE = 64  # A batch is learnt in pieces of this many rounds.
+
+
+def neural_model(
+    task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
+) -> Model:
+    if settings.one_winner and (task.heads == 1 or settings.network != "compact"):
+        raise ValueError("one_winner needs the compact network, and arms that share one input")
+    if settings.network == "compact":
+        return NeuralModel(task, settings, rng, convolutional)
+    if task.visitor_size or settings.training == "replay":
+        raise ValueError(f"the {settings.network} network takes no visitor features and no replay")
+    return (NeuralModel if task.heads == 1 else StackedModel)(task, settings, rng, convolutional)
+
+
+class NeuralModel(Model):
+    STATE = ("network", "trainer", "uncertainty", "pace", "rng")
+
+    def __init__(
+        self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
+    ) -> None:
+        super().__init__(task, settings, max(1, int(settings.history_mb * 2**18 / task.row_size)))
+        self.settings, self.rng, self.convolutional = settings, rng, convolutional
+        self.objective = Objective(settings, self.rewards)
+        self.working_size = 16 * task.row_size + task.heads * (task.heads + settings.hidden)
+        self._start()
+
+    @torch.no_grad()
+    def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
+        return self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
+
+    def to_reward(self, values: np.ndarray) -> np.ndarray:
+        return self.objective.to_reward(values)
+
+    def check(self, rewards: np.ndarray) -> None:
+        outside = rewards[(rewards < 0) | (rewards > 1)]
+        if outside.size and (self.settings.loss == "logistic" or self.settings.one_winner):
+            cause = "one_winner" if self.settings.one_winner else "loss='logistic'"
+            raise ValueError(f"the reward {outside[0]} is outside [0, 1], which {cause} needs")
+
+    @torch.no_grad()
+    def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
+        for start in range(0, len(rows), PIECE):
+            piece, was_logistic = slice(start, start + PIECE), self.objective.logistic
+            self.rewards_before = was_logistic
+            super().learn(rows[piece], heads[piece], rewards[piece])
+
+    def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
+        if self.rewards_before != self.objective.logistic:
+            self._refit()
+            return
+        self.network.note(rows)
+        values = self.uncertainty.add(rows, heads)
+        self.pace.add(self.to_reward(values.cpu().numpy()), rewards.cpu().numpy())
+        self.trainer.train(
+            self.history, len(rows), self.pace.factor if self.settings.adaptive else 1
+        )
+
+    def rebuild(self) -> None:
+        self.uncertainty = self._uncertainty()
+        rows, heads, _ = self.history[:]
+        for piece in zip(rows.split(PIECE), heads.split(PIECE), strict=True):
+            self.uncertainty.add(*piece)
+
+    def _refit(self) -> None:
+        """Start again from the history, since logits mean nothing under squared loss."""
+        self._start()
+        self.network.note(self.history[:][0])
+        self.trainer.train(self.history, len(self.history), 1.0)
+        self.rebuild()
+
+    def _start(self) -> None:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
+            self.network = self._network().to(self.task.device).eval()
+        self.trainer = TRAINERS[self.settings.training](
+            self.network, self.settings, self.objective, self.rng
+        )
+        self.uncertainty, self.pace = self._uncertainty(), Pace(self.settings.knob)
+
+    def _network(self) -> Network:
+        if self.settings.network == "compact":
+            return CompactNetwork(self.task, self.settings, self.convolutional)
+        if self.settings.network == "theory":
+            return TheoryCNN(self.task, self.settings)
+        return (PaperCNN if self.convolutional else PaperMLP)(self.task, self.settings)
+
+    def _uncertainty(self) -> Uncertainty:
+        parts = self.network, self.task, self.objective.curvature
+        if isinstance(self.settings, NeuralBonusSettings):
+            return MEASURES[self.settings.uncertainty](*parts, self.settings)
+        return Uncertainty(*parts)
+
+
+class StackedModel(NeuralModel):
+    """For networks that see each arm's blocks: an arm is a row that ends in its one-hot number."""
+
+    def __init__(
+        self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
+    ) -> None:
+        self.numbers = torch.eye(task.heads, device=task.device)
+        per_arm = dataclasses.replace(task, visitor_size=task.heads, heads=1)
+        super().__init__(per_arm, settings, rng, convolutional)
+        self.working_size *= task.heads**2
+
+    def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
+        arms = [rows.repeat_interleave(len(self.numbers), 0), self.numbers.repeat(len(rows), 1)]
+        values, spreads = super().predict(torch.cat(arms, dim=1), widths)
+        return values.view(len(rows), -1), None if spreads is None else spreads.view(len(rows), -1)
+
+    def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
+        super().learn(
+            torch.cat([rows, self.numbers[heads]], dim=1), torch.zeros_like(heads), rewards
+        )

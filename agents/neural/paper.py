@@ -1,0 +1,104 @@
+"""The networks of the paper's experiments and of its section 4, on arms built from blocks."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from agents.models.base import Task
+from agents.neural.network import Network
+from agents.settings import NetworkSettings
+
+
+class StackedNetwork(Network):
+    """One output for an arm that is its input among zero blocks, stacked along the height.
+
+    A row is the input followed by a one-hot block number, if there are `blocks`. Vectors are
+    images of one row, and stack along it.
+    """
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task, self.blocks = task, max(task.visitor_size, 1)
+        if task.is_image:
+            self.arm_shape = (task.shape[0], self.blocks * task.shape[1], task.shape[2])
+        else:
+            self.arm_shape = (1, 1, self.blocks * task.input_size)
+        self.body: nn.Module
+        self.output: nn.Module
+
+    def read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        x, block = self.task.split(rows)
+        if self.task.visitor_size:
+            x = x.view(len(x), self.arm_shape[0], 1, -1) * block[:, None, :, None]
+        hidden = self.body(x.reshape(-1, *self.arm_shape))
+        return self.output(hidden), hidden
+
+    def forward(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
+        return self.read(rows)[0][:, 0]
+
+
+class PaperCNN(StackedNetwork):
+    """16,076,161 parameters on MNIST's ten blocks."""
+
+    def __init__(self, task: Task, settings: NetworkSettings) -> None:
+        super().__init__(task)
+        layers: list[nn.Module] = []
+        channels, height, width = self.arm_shape
+        for out in settings.channels:
+            if task.is_image:
+                # Pooling before the ReLU gives the same numbers for a quarter of the work.
+                pool = nn.MaxPool2d((min(2, height), min(2, width)))
+                layers += [nn.Conv2d(channels, out, 3, padding=1), pool, nn.ReLU()]
+                height, width = max(height // 2, 1), max(width // 2, 1)
+            else:
+                layers.append(nn.Conv2d(channels, out, (1, min(2, width))))
+                width = max(width - 1, 1)
+            channels = out
+        hidden = nn.Linear(channels * height * width, settings.hidden)
+        self.body = nn.Sequential(*layers, nn.Flatten(), hidden, nn.ReLU())
+        self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.output = nn.Linear(settings.hidden, 1)
+
+
+class PaperMLP(StackedNetwork):
+    """One hidden layer on the flattened arm."""
+
+    def __init__(self, task: Task, settings: NetworkSettings) -> None:
+        super().__init__(task)
+        hidden = nn.Linear(math.prod(self.arm_shape), settings.hidden)
+        self.body = nn.Sequential(nn.Flatten(), hidden, nn.ReLU())
+        self.output = nn.Linear(settings.hidden, 1)
+
+
+class _Scale(nn.Module):
+    def __init__(self, factor: float) -> None:
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x * self.factor
+
+
+class TheoryCNN(StackedNetwork):
+    """Section 4: hˡ = σ(Wˡφ(hˡ⁻¹))/√(qm) and f = ⟨Wᴸ⁺¹, hᴸ⟩/√m, with σ the softplus."""
+
+    def __init__(self, task: Task, settings: NetworkSettings) -> None:
+        super().__init__(task)
+        m, (channels, height, width) = settings.width, self.arm_shape
+        kernel = (3, 3) if task.is_image else (1, 3)
+        layers: list[nn.Module] = []
+        for _ in range(settings.depth):
+            convolution = nn.Conv2d(channels, m, kernel, padding=(kernel[0] // 2, 1), bias=False)
+            nn.init.normal_(convolution.weight)
+            layers += [convolution, nn.Softplus(), _Scale((math.prod(kernel) * m) ** -0.5)]
+            channels = m
+        self.body = nn.Sequential(*layers, nn.Flatten())
+        last = nn.Linear(m * height * width, 1, bias=False)
+        nn.init.normal_(last.weight, std=m**-0.5)
+        self.output = nn.Sequential(last, _Scale(m**-0.5))
+
+    def read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        x, block = self.task.split(rows)
+        return super().read(torch.cat([F.normalize(x), block], dim=1))

@@ -1,0 +1,103 @@
+"""The loop between an environment and an agent."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Protocol, runtime_checkable
+
+import gymnasium as gym
+import numpy as np
+
+
+@runtime_checkable
+class Agent(Protocol):
+    """All that the runner needs of an agent."""
+
+    def act(self, arms: Any) -> int:
+        """Choose one of the arms."""
+
+    def observe(self, arms: Any, action: int, reward: float) -> None:
+        """Learn that `action`, among `arms`, paid `reward`."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One round as played. `regret` is NaN if the environment doesn't report it."""
+
+    arms: Any
+    mask: np.ndarray | None
+    action: int
+    propensity: float | None
+    reward: float
+    regret: float
+    info: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Each round's action and reward, and the cumulative regret."""
+
+    actions: np.ndarray
+    rewards: np.ndarray
+    regret: np.ndarray
+
+
+def play(
+    env: gym.Env,
+    agent: Any,
+    *,
+    seed: int | None = None,
+    delay: int = 0,
+    learn: bool = True,
+    propensities: bool = False,
+    resume: Sequence[int] = (),
+) -> Iterator[Round]:
+    """Play one episode, yielding each round.
+
+    Args:
+        delay: The agent gets each reward this many rounds late, and the last ones at the end.
+        learn: If false the agent is frozen and greedy.
+        propensities: Choose with `decide`, and report the probability of each action.
+        resume: Actions that the agent has already played. Only the environment replays them.
+    """
+    if delay < 0:
+        raise ValueError(f"delay must be 0 or more, not {delay}")
+    masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+    waiting: deque[tuple[Any, int, float]] = deque()
+    arms, _ = env.reset(seed=seed)
+    for turn in count():
+        mask = masks() if masks else None
+        options: dict[str, Any] = {} if mask is None else {"mask": mask}
+        replayed, propensity = turn < len(resume), None
+        if replayed:
+            action = resume[turn]
+        elif not learn:
+            action = agent.act(arms, explore=False, **options)
+        elif propensities:
+            action, propensity = agent.decide(arms, **options)
+        else:
+            action = agent.act(arms, **options)
+
+        next_arms, reward, terminated, truncated, info = env.step(action)
+        done = terminated or truncated
+        waiting.append((arms, action, float(reward)))
+        while len(waiting) > (0 if done else delay):
+            feedback = waiting.popleft()
+            if learn and not replayed:
+                agent.observe(*feedback)
+
+        regret = float(info.get("regret", np.nan))
+        yield Round(arms, mask, int(action), propensity, float(reward), regret, info)
+        if done:
+            return
+        arms = next_arms
+
+
+def run_episode(
+    env: gym.Env, agent: Agent, seed: int | None = None, delay: int = 0, learn: bool = True
+) -> Episode:
+    """Play one episode to its end; see `play`."""
+    rounds = play(env, agent, seed=seed, delay=delay, learn=learn)
+    actions, rewards, regrets = zip(*((r.action, r.reward, r.regret) for r in rounds), strict=True)
+    return Episode(np.array(actions), np.array(rewards), np.cumsum(regrets))
