@@ -19,13 +19,14 @@ class Layout(NamedTuple):
     separator: str
     width: int
     title_lines: int
+    first_row: list[str]
 
 
 def find_layout(lines: list[str], separator: str | None = None) -> Layout:
     """The layout of a file that starts with `lines`.
 
     >>> find_layout(["Sales, 2024", "", "price;size;sold", "1,5;3;yes", "2,5;4;no"])
-    Layout(separator=';', width=3, title_lines=2)
+    Layout(separator=';', width=3, title_lines=2, first_row=['price', 'size', 'sold'])
     """
     # Only the separators matter here, and the csv module refuses very long cells.
     lines = [re.sub(r'[^\t;,"]{20000,}', "0", line) for line in lines]
@@ -35,9 +36,9 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout:
     title_lines = 0
     for row in rows:
         if not _is_title(row, width):
-            return Layout(separator, width, title_lines)
+            return Layout(separator, width, title_lines, row)
         title_lines = rows.line_num
-    return Layout(separator, width, 0)
+    return Layout(separator, width, 0, [])
 
 
 def starts_with_header(columns: list[pa.Array]) -> bool | None:

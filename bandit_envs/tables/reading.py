@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 
@@ -28,10 +29,12 @@ def read_table(
     header: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
+    wanted: Callable[[str], bool] = lambda name: True,
 ) -> Table:
     """Read a Parquet file, or UTF-8 text whose `header` and `separator` are found if not given.
 
     Columns that have no name are called "#0", "#1" and so on, after their position.
+    Columns whose name is not `wanted` take no memory.
     """
     path = Path(path).expanduser()
     if decimal not in (None, ".", ","):
@@ -42,20 +45,26 @@ def read_table(
         raise ValueError(f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table")
     try:
         if is_parquet(path):
-            names, columns = _read_parquet(path)
+            in_file = parquet.read_schema(path).names
+            names = list(filter(wanted, in_file))
+            columns = _read_parquet(path, names)
         else:
             layout = find_layout(_head(path), separator)
-            names, columns = _split_header(_read_cells(path, layout), header)
+            in_file = [name.strip() for name in layout.first_row]
+            unwanted = {i for i, name in enumerate(in_file) if name and not wanted(name)}
+            names, columns = _split_header(_read_cells(path, layout, unwanted), header)
             separator = layout.separator
         named = _name_columns(names, columns)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 CSV or Parquet") from None
     except (ValueError, pa.ArrowException) as error:
         raise ValueError(f"{path}: {str(error).splitlines()[0][:300]}") from None
-    return Table(path, named, np.arange(1, len(columns[0]) + 1), decimal, separator)
+    pa.default_memory_pool().release_unused()
+    skipped = [name for name in in_file if name and not wanted(name) and name not in named]
+    return Table(path, named, np.arange(1, len(columns[0]) + 1), decimal, separator, skipped)
 
 
-def _read_parquet(path: Path) -> tuple[list[str], list[pa.Array]]:
+def _read_parquet(path: Path, names: list[str]) -> list[pa.Array]:
     def plain(cells: pa.Array) -> pa.Array:
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_nested)
         if any(is_kind(cells.type) for is_kind in kinds):
@@ -63,8 +72,7 @@ def _read_parquet(path: Path) -> tuple[list[str], list[pa.Array]]:
         return _trimmed(cells.cast(pa.large_string()))
 
     with parquet.ParquetFile(path) as file:
-        table = file.read()
-    return table.column_names, [plain(cells.combine_chunks()) for cells in table.columns]
+        return [plain(file.read([name])[0].combine_chunks()) for name in names]
 
 
 def _head(path: Path) -> list[str]:
@@ -76,9 +84,11 @@ def _head(path: Path) -> list[str]:
     return [line.decode("utf-8-sig") for line in whole[:HEAD_LINES]]
 
 
-def _read_cells(path: Path, layout: Layout) -> list[pa.Array]:
+def _read_cells(path: Path, layout: Layout, unwanted: set[int]) -> list[pa.Array]:
     """Every column as trimmed text, without the titles and the blank rows."""
     names = [str(i) for i in range(layout.width)]
+    # The first and the last are needed to notice a row of totals and an unclosed quote.
+    kept = [name for i, name in enumerate(names) if i not in unwanted or i in (0, layout.width - 1)]
     table = csv.read_csv(
         path,
         csv.ReadOptions(column_names=names, skip_rows=layout.title_lines, block_size=MAX_ROW_BYTES),
@@ -87,7 +97,9 @@ def _read_cells(path: Path, layout: Layout) -> list[pa.Array]:
             newlines_in_values=True,
             invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;") else "skip",
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(kept, pa.large_string()), include_columns=kept
+        ),
     )
     columns = table.columns
     del table

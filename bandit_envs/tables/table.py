@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ class Table:
 
     `rows` numbers the data rows as the file has them, so that errors can point there.
     `decimal` is the decimal mark that the user named, and `separator` that of a text file.
+    `skipped` names the file's columns that were not read.
     """
 
     path: Path
@@ -29,6 +31,7 @@ class Table:
     rows: np.ndarray
     decimal: str | None = None
     separator: str | None = None
+    skipped: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -45,7 +48,7 @@ class Table:
         """The column called `name`, or else the only one that differs just in case or spacing."""
         if name in self.columns:
             return name
-        alike = [other for other in self.columns if _letters(other) == _letters(name)]
+        alike = [other for other in self.columns if bare_name(other) == bare_name(name)]
         return alike[0] if len(alike) == 1 else None
 
     def find(self, column: str | int) -> str:
@@ -56,6 +59,7 @@ class Table:
                 return name
         elif -len(names) <= column < len(names):
             return names[column]
+        names += self.skipped
         listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
         raise ValueError(f"{self.path} has no column {column!r}; its {len(names)} are {listed}")
 
@@ -142,5 +146,6 @@ def _folded(text: str) -> str:
     return text.casefold().removesuffix(".") if len(text) > 1 else text
 
 
-def _letters(name: str) -> str:
+def bare_name(name: str) -> str:
+    """A column's name without what spreadsheets and people vary: case and spacing."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())

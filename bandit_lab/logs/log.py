@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from bandit_envs.tables import Table, read_table
+from bandit_envs.tables.table import bare_name
 from bandit_lab.logs.arms import NO_ARM, Arms, Offers, arms_path, read_arms, read_offers
 from bandit_lab.logs.cells import read_rewards, read_times
 
@@ -26,6 +27,14 @@ class Columns:
     context: str | Sequence[str] = "context*"
     id: str = "id"
     picture: str = "picture"
+
+    @property
+    def patterns(self) -> list[str]:
+        return [self.context] if isinstance(self.context, str) else list(self.context)
+
+    def mention(self, name: str) -> bool:
+        roles = [self.time, self.action, self.reward, self.propensity, self.position, self.offered]
+        return any(_matches(name, pattern) for pattern in roles + self.patterns)
 
 
 @dataclass(frozen=True)
@@ -84,14 +93,16 @@ def read_log(
             f"a log has no {min(unknown)!r}, only {', '.join(Columns.__annotations__)}"
         )
     names = Columns(**columns)
-    table = read_table(path, header=True, separator=separator, decimal=decimal)
+    table = read_table(
+        path, header=True, separator=separator, decimal=decimal, wanted=names.mention
+    )
     time, action, reward = map(table.find, (names.time, names.action, names.reward))
     propensity, position, offered = (
         table.find(columns[role]) if role in columns else table.get(role)
         for role in ("propensity", "position", "offered")
     )
     roles = {time, action, reward, propensity, position, offered}
-    context = _context_columns(table, names.context, roles, required="context" in columns)
+    context = _context_columns(table, names.patterns, roles, required="context" in columns)
 
     if arms is None and arms_path(table.path).exists():
         arms = arms_path(table.path)
@@ -105,26 +116,30 @@ def read_log(
         slots=_read_slots(table, position, offers) if position else np.zeros(len(table), int),
         offers=offers,
         arms=described,
-        unused=[name for name in table.columns if name not in {*roles, *context}],
+        unused=[
+            name for name in [*table.columns, *table.skipped] if name not in {*roles, *context}
+        ],
     )
     return log if (np.diff(log.times) >= 0).all() else log[np.argsort(log.times, kind="stable")]
 
 
 def _context_columns(
-    table: Table, patterns: str | Sequence[str], roles: set[str | None], required: bool
+    table: Table, patterns: list[str], roles: set[str | None], required: bool
 ) -> list[str]:
     free = [name for name in table.columns if name not in roles]
     chosen: set[str] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        matches = {
-            name
-            for name in free
-            if name == table.get(pattern) or fnmatchcase(name.casefold(), pattern.casefold())
-        }
+    for pattern in patterns:
+        matches = {name for name in free if _matches(name, pattern)}
         if required and not matches:
-            raise ValueError(f"{table.path} has no context column {pattern!r} among {free[:12]}")
+            raise ValueError(
+                f"{table.path} has no context column {pattern!r} among {[*free, *table.skipped][:12]}"
+            )
         chosen |= matches
     return [name for name in free if name in chosen]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return bare_name(name) == bare_name(pattern) or fnmatchcase(name.casefold(), pattern.casefold())
 
 
 def _read_slots(table: Table, name: str, offers: Offers) -> np.ndarray:
