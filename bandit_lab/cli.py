@@ -27,6 +27,10 @@ class Parser(argparse.ArgumentParser):
         """Add a flag that takes several values and may be repeated."""
         self.add_argument(flag, nargs="+", action="extend", metavar=metavar, type=type, help=help)
 
+    def add_log_set(self) -> None:
+        help = "a log's column or option: reward=click context=age,town arms=items.csv"
+        self.add_list("--log-set", "KEY=VALUE", help, _split)
+
     def run(self, command: Callable[..., None], argv: Sequence[str] | None) -> None:
         """Call `command` with the parsed arguments. A user's mistake exits with one line."""
         arguments = self.parse_args(argv)

@@ -1,10 +1,12 @@
 """Print the regret of recorded runs, and write their curves, CSV tables and an HTML report.
 
 With --env or --env-set, score the saved agents instead: frozen and greedy, on that other data.
+With --log, estimate their value and their lift over the logging policy from a click log.
 
 examples:
   python evaluate.py runs/first
   python evaluate.py runs/first --env-set split=test
+  python evaluate.py runs/shop --log clicks.csv --log-set reward=click
 """
 
 import json
@@ -31,20 +33,28 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_list("--env-set", "KEY=VALUE", "score them with this argument: split=test", setting)
     add("--rounds", type=int, help="rounds to score them on (default: the environment's)")
     add("--device", help="where to load them: cpu, cuda or auto")
+    add("--log", help="estimate the saved agents' value from this click log")
+    parser.add_log_set()
+    add("--after", metavar="TIME", help="score only the log's rows later than this")
+    add("--unseen", action="store_true", help="the agents have learnt from none of the log's rows")
     parser.run(evaluate, argv)
 
 
 def evaluate(flags: Namespace) -> None:
     from bandit_lab.results import gather
 
-    if flags.env or flags.env_set:
+    if flags.log:
+        _estimate(flags)
+    elif flags.log_set or flags.after or flags.unseen:
+        raise ValueError("--log-set, --after and --unseen go with --log")
+    elif flags.env or flags.env_set:
         from bandit_lab.frozen import score_saved
 
         scored = score_saved(flags.path, flags.env, flags.env_set or [], flags.rounds, flags.device)
         _present(gather(scored), [], flags.out, flags)
     elif flags.path.is_file() or flags.rounds is not None or flags.device:
         raise ValueError(
-            "give a folder of runs alone, or add --env or --env-set to score saved agents"
+            "give a folder of runs alone, or add --env or --env-set (or --log) to score agents"
         )
     else:
         missing: list[str] = []
@@ -52,6 +62,16 @@ def evaluate(flags: Namespace) -> None:
         if not results:
             raise ValueError(f"{flags.path} holds no finished run; run train.py with --out first")
         _present(results, missing, flags.out or flags.path, flags)
+
+
+def _estimate(flags: Namespace) -> None:
+    if flags.env or flags.env_set or flags.rounds or flags.out or flags.tune_seeds:
+        raise ValueError("--env, --env-set, --rounds, --out and --tune-seeds don't go with --log")
+    from bandit_lab.log_commands import print_estimates
+    from bandit_lab.logs.source import Source
+
+    source = Source(flags.log, dict(flags.log_set or []))
+    print_estimates(flags.path, source, flags.after, flags.unseen, flags.device, flags.json)
 
 
 def _finished(folder: Path, missing: list[str]) -> Iterator["Record"]:

@@ -26,6 +26,7 @@ class Experiment:
     keep_agents: bool = True
     env_rules: list[Rule] = field(default_factory=list)
     agent_rules: list[Rule] = field(default_factory=list)
+    names_env: bool = False
     uses_sample: bool = False
     # Flags may choose part of a file's experiment; its rules may still name the rest.
     file_envs: list[str] = field(default_factory=list)
@@ -37,6 +38,7 @@ class Experiment:
         experiment = cls(file_envs=written.get("env", []), file_agents=written.get("agent", []))
         experiment._take(written, from_flag=False)
         experiment._take(flags, from_flag=True)
+        experiment.names_env = bool(experiment.env)
         if not experiment.env:
             experiment.env = [SAMPLE_ENV]
             experiment.uses_sample = all(rule.name != "split" for rule in experiment.env_rules)

@@ -26,13 +26,20 @@ class Run:
     rounds: int
     delay: int
     seed: int
+    warm_start: dict[str, Any] | None = None  # A log to learn first; `settings` has its hash.
 
     @property
     def configuration(self) -> str:
         """Equal for runs that differ only in their seed."""
-        facts = {k: v for k, v in vars(self).items() if k not in ("seed", "overrides")}
+        ignored = ("seed", "overrides", "warm_start")
+        facts = {k: v for k, v in vars(self).items() if k not in ignored}
         facts = json.loads(json.dumps(facts), parse_int=float)  # nu=1 is nu=1.0.
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
+
+    @property
+    def draws_seed(self) -> int:
+        """The environment's. After a warm start it differs, as the log may be of this very seed."""
+        return self.seed + (int(self.warm_start["digest"], 16) << 33 if self.warm_start else 0)
 
     @property
     def name(self) -> str:
@@ -56,6 +63,7 @@ class Record:
     actions: list[int] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     regrets: list[float] = field(default_factory=list)
+    propensities: list[float] = field(default_factory=list)  # Only our own agents have them.
 
     @property
     def played(self) -> int:
@@ -65,10 +73,14 @@ class Record:
     def finished(self) -> bool:
         return self.played == self.run.rounds
 
-    def add(self, action: int, reward: float, regret: float) -> None:
+    def add(
+        self, action: int, reward: float, regret: float, propensity: float | None = None
+    ) -> None:
         self.actions.append(int(action))
         self.rewards.append(float(reward))
         self.regrets.append(float(regret))
+        if propensity is not None:
+            self.propensities.append(propensity)
 
     def to_json(self) -> str:
         regrets = [None if np.isnan(regret) else regret for regret in self.regrets]

@@ -47,6 +47,8 @@ def play(
             _import_what_it_needs(run, env)
             began = time.perf_counter()
             agent = make_agent(run.agent, env, run.preset, run.overrides, run.seed)
+            if run.warm_start:
+                _warm_start(agent, env, run.warm_start)
             record.seconds += time.perf_counter() - began
         del start
 
@@ -56,7 +58,8 @@ def play(
             due, began = record.seconds + every, time.perf_counter()
             for played in islice(rounds, run.rounds - record.played):
                 record.seconds += time.perf_counter() - began
-                record.add(played.action, played.reward, played.regret)
+                propensity = played.propensity if can_save else None
+                record.add(played.action, played.reward, played.regret, propensity)
                 if watch:
                     watch(record)
                 if can_save and record.seconds >= due and not record.finished:
@@ -71,8 +74,21 @@ def _rounds(env: gym.Env, agent: Any, record: Record) -> Generator[Any, None, No
     if run.agent in SB3:
         yield from agent.play(env, seed=run.seed)
     else:
-        resume = tuple(record.actions)
-        yield from agents.play(env, agent, seed=run.seed, delay=run.delay, resume=resume)
+        yield from agents.play(
+            env,
+            agent,
+            seed=run.draws_seed,
+            delay=run.delay,
+            propensities=run.agent in agents.AGENTS,
+            resume=tuple(record.actions),
+        )
+
+
+def _warm_start(agent: Any, env: gym.Env, source: dict[str, Any]) -> None:
+    from bandit_lab.logs.policy import teach  # Imports pyarrow, which other runs don't need.
+    from bandit_lab.logs.source import Source
+
+    teach(agent, *Source(**source).rounds_in(env, agent))
 
 
 _warm: set[str] = set()

@@ -3,8 +3,9 @@
 The same command again skips finished runs and continues unfinished ones.
 A KEY can be scoped: cnn-ucb.nu, YelpBandit-v0.nu, YelpBandit-v0.cnn-ucb.nu.
 
-example:
+examples:
   python train.py --env MnistBandit-v0 --agent cnn-ucb lin-ucb --seeds 0 1 2 --out runs/first
+  python train.py --warm-start clicks.csv --log-set reward=click --agent lin-ucb --out runs/shop
 """
 
 import shlex
@@ -12,8 +13,12 @@ import sys
 from argparse import BooleanOptionalAction, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bandit_lab.cli import Parser, grid, say, setting
+
+if TYPE_CHECKING:
+    from bandit_lab.logs.source import Source
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -33,6 +38,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--out", type=Path, help="folder of records (default: runs/latest, or runs/FILE)")
     add("--keep-agents", action=BooleanOptionalAction, help="save trained agents (default: yes)")
     add("--checkpoint-every", type=float, default=30, metavar="SECONDS", help="(default: 30)")
+    add("--write-log", choices=["csv", "tsv", "parquet"], help="write each run as a click log")
+    add("--warm-start", metavar="LOG", help="learn from this log first; with no --env, just save")
+    parser.add_log_set()
+    add("--split", type=float, help="share of the log to learn from (default: 0.5; with --env, 1)")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=int, default=1, help="runs at a time on this machine")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
@@ -50,12 +59,23 @@ def train(flags: Namespace) -> None:
     experiment = Experiment.read(flags.file, vars(flags))
     out = flags.out or Path("runs", flags.file.stem if flags.file else "latest")
 
+    source = _log_source(flags, plays=experiment.names_env)
+    if source and not experiment.names_env:
+        from bandit_lab.log_commands import save_warm_starts
+
+        save_warm_starts(experiment, source, out, flags.dry_run)
+        return
+
     # These import torch, which takes seconds: --help and the mistakes above don't wait for it.
     from bandit_lab.plan import plan
     from bandit_lab.sweep import Sweep
     from bandit_lab.workers import open_workers
 
     runs = plan(experiment, remote=bool(flags.scheduler))
+    if source:
+        from bandit_lab.log_commands import warm_started
+
+        runs = warm_started(runs, source)
     if experiment.uses_sample:
         say(f"No --env given: running {', '.join(experiment.agent)} on the packaged MNIST sample.")
     if flags.dry_run:
@@ -65,9 +85,26 @@ def train(flags: Namespace) -> None:
     sweep = Sweep(runs, out, flags.checkpoint_every, experiment.keep_agents)
     with open_workers(min(flags.jobs, len(runs)), flags.scheduler) as workers:
         sweep.play(workers)
+    if flags.write_log:
+        from bandit_lab.log_commands import write_run_logs
+
+        write_run_logs([run for run in runs if run not in sweep.failed], out, flags.write_log)
     if sweep.failed:
         sys.exit(
             f"error: {len(sweep.failed)} of {len(runs)} runs failed; "
             f"their tracebacks are in {out / '*' / 'error.txt'}"
         )
     say(f"Done. For the results: python evaluate.py {shlex.quote(str(out))}")
+
+
+def _log_source(flags: Namespace, plays: bool) -> "Source | None":
+    if not flags.warm_start:
+        if flags.log_set or flags.split is not None:
+            raise ValueError("--log-set and --split go with --warm-start")
+        return None
+    if not plays and (flags.env_set or flags.rounds or flags.delay or flags.write_log):
+        raise ValueError("--env-set, --rounds, --delay and --write-log need an --env to play on")
+    from bandit_lab.logs.source import Source
+
+    share = flags.split if flags.split is not None else 1.0 if plays else 0.5
+    return Source(flags.warm_start, dict(flags.log_set or []), share).with_digest()

@@ -54,6 +54,8 @@ class Encoding:
 
     def encode_context(self, rows: Table) -> np.ndarray | None:
         """(N, ...), or None if there is no context."""
+        if lacking := [f.column for f in self.context or [] if not rows.get(f.column)]:
+            raise ValueError(f"the agent needs {lacking[:12]} in the context of {rows.path}")
         return _encode(rows, self.context)
 
     def encode_visitor(self, visitor: Mapping[str, Any]) -> np.ndarray | None:

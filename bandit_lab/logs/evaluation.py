@@ -60,7 +60,8 @@ def evaluate(
     if not policy.history_is_known and after is None and not unseen:
         raise ValueError(
             f"the agent has learnt from {policy.agent.rounds - policy.rounds:,} rounds that may be "
-            f"in {log.path}; set after to the time when it stopped, or unseen if none of them is"
+            f"in {log.path}; set after (--after) to the time when it stopped, "
+            "or unseen (--unseen) if none of them is"
         )
     start = -math.inf if after is None else parse_time(after)
     fresh = log.after(start if unseen else max(start, policy.learnt_until))

@@ -131,9 +131,8 @@ def _context_columns(
     for pattern in patterns:
         matches = {name for name in free if _matches(name, pattern)}
         if required and not matches:
-            raise ValueError(
-                f"{table.path} has no context column {pattern!r} among {[*free, *table.skipped][:12]}"
-            )
+            others = [*free, *table.skipped][:12]
+            raise ValueError(f"{table.path} has no context column {pattern!r} among {others}")
         chosen |= matches
     return [name for name in free if name in chosen]
 

@@ -1,0 +1,59 @@
+"""A log as the commands name it, and teaching it to an agent that will then play."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import gymnasium as gym
+import xxhash
+
+from agents.layout import Layout
+from bandit_envs.pictures import SIZE
+from bandit_lab.logs.arms import arms_path
+from bandit_lab.logs.log import Log, read_log
+from bandit_lab.logs.policy import rounds_for
+from bandit_lab.logs.rounds import Rounds
+
+
+@dataclass(frozen=True)
+class Source:
+    """A log's file, the options of --log-set, and the earliest `share` of it that is used."""
+
+    path: str
+    options: dict[str, Any]
+    share: float = 1.0
+    digest: str = ""
+
+    def read(self) -> Log:
+        options = {key: value for key, value in self.options.items() if key != "picture_size"}
+        if "context" in options:
+            options["context"] = options["context"].split(",")
+        log = read_log(self.path, **options)
+        return log if self.share == 1 else log.split(self.share)[0]
+
+    @property
+    def picture_size(self) -> int:
+        size = str(self.options.get("picture_size", SIZE))
+        if not size.isdecimal():
+            raise ValueError(f"picture_size must be a whole number, not {size!r}")
+        return int(size)
+
+    def with_digest(self) -> Self:
+        """With a hash of the files and options, so that what comes of another log is kept apart."""
+        path = Path(self.path).expanduser().resolve()
+        arms = Path(self.options.get("arms", arms_path(path))).expanduser()
+        digest = xxhash.xxh3_64(json.dumps([self.options, self.share], sort_keys=True).encode())
+        for file in [path, *filter(Path.exists, [arms])]:
+            with file.open("rb") as stream:
+                while block := stream.read(2**20):
+                    digest.update(block)
+        return replace(self, path=str(path), digest=digest.hexdigest()[:8])
+
+    def rounds_in(self, env: gym.Env, agent: Any = None) -> tuple[Log, Rounds]:
+        """The log, and its rows as observations of the environment."""
+        layout = getattr(agent, "layout", None)
+        if not isinstance(layout, Layout):
+            layout = Layout.of(env.observation_space, env.action_space, None)
+        log = self.read()
+        return log, rounds_for(layout, log)
