@@ -13,7 +13,7 @@ from agents.layout import Layout
 from agents.models.base import Model, Task
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
-from agents.neural.model import neural_model
+from agents.neural.build import neural_model
 from agents.state import restore
 
 
@@ -73,6 +73,12 @@ class NeuralUCB(_NeuralAgent):
 
     name = "neural-ucb"
     Settings = settings.NeuralBonusSettings
+
+    def build_rule(self) -> exploration.Rule:
+        s = self.settings  # With the diagonal, the paper's bonus is √(λν Σ g²/U).
+        return exploration.UpperBound(
+            (s.lam * s.nu) ** 0.5 if s.uncertainty == "diagonal" else s.nu
+        )
 
 
 class NeuralTS(_NeuralAgent):

@@ -63,7 +63,7 @@ class BonusSettings(Settings):
 @dataclass(frozen=True)
 class LinearSettings(BonusSettings):
     intercept: bool = True
-    normalise: bool = False  # Centre each image and scale it to length 1.
+    normalise: bool = False  # Scale each input to length 1.
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ class BackboneSettings(Settings):
 
 @dataclass(frozen=True)
 class TangentSettings(KernelSettings, BackboneSettings):
-    width: Count = 64  # Channels of the random network.
-    depth: Count = 2
+    width: Count = 48  # Channels of the random network.
+    depth: Count = 3
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,10 @@ class NetworkSettings(Settings):
     """The network and its training."""
 
     network: Literal["compact", "paper", "theory"] = "compact"
-    channels: tuple[Count, ...] = (32, 32, 32)
+    channels: tuple[Count, ...] = (32, 48, 64)
     stride: Count = 2  # Of the first convolution; at 1 it is pooled instead.
     hidden: Count = 128
-    dropout: Fraction = 0.2
+    dropout: Fraction = 0.1
     inhibition: bool = True  # Learn how far arms that share an input exclude each other.
     one_winner: bool = False  # Take it as known that exactly one arm pays 1.
     width: Count = 16  # m, in the theory's network.
@@ -107,24 +107,21 @@ class NetworkSettings(Settings):
     training: Literal["replay", "paper", "descent"] = "replay"
     loss: Literal["auto", "logistic", "squared"] = "auto"
     learning_rate: Positive = 0.003
+    hidden_rate: Positive = 0.1  # The hidden layer's share of the learning rate.
     history_mb: Positive = 512.0  # Past this, the oldest inputs are dropped.
 
-    batch_size: Count = 32
-    early_steps: NonNegative = 3.0  # A round, until `early_rounds`; then falling as 1/t.
-    late_steps: NonNegative = 0.3  # A round, at the least.
-    early_rounds: Count = 500
+    batch_size: Count = 16
+    early_steps: NonNegative = 4.0  # A round, until `early_rounds`; then falling as 1/t.
+    late_steps: NonNegative = 0.5  # A round, at the least.
+    early_rounds: Count = 350
     adaptive: bool = True  # Train less while rewards are mostly noise.
-    averaging: Fraction = 0.98  # Of the weights that decide, a step.
+    averaging: Fraction = 0.995  # Of the weights that decide, a step.
     weight_decay: NonNegative = 0.01
-    smoothing: Fraction = 0.02
+    smoothing: Fraction = 0.03
     augment: NonNegative = 1.0  # The strength of random distortions.
 
     max_steps: Count = 5000  # Of one training in the paper's schedule; k in Algorithm 1.
     momentum: Fraction = 0.0
-
-    prior: NonNegative = 0.0
-    knob: float = 0.0
-    hidden_rate: float = 0.1
 
 
 @dataclass(frozen=True)

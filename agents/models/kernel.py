@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from agents.models.base import Model, Prediction, Task, by_head, with_ones
 from agents.models.cholesky import PANEL, InverseCholesky
 from agents.models.history import Column
-from agents.models.moments import Moments, spread
-from agents.models.tangent import TangentFeatures
+from agents.models.embedding import Embedding
 from agents.settings import KernelSettings, RBFSettings, TangentSettings
 from agents.state import Stateful
 
@@ -28,21 +27,21 @@ class KernelModel(Model):
     """For kernels that are k(x, y) within a block, and u(x)u(y) between different blocks.
 
     That is a shared weight β on the feature u, plus an independent problem for each arm with the
-    kernel k − uu. A subclass embeds rows as points, and gives k and u; k(x, x) is 1.
+    kernel k − uu. A subclass gives k and u; k(x, x) is 1.
     """
 
-    STATE = ("arms", "moments")
-    size: int  # Of a point.
+    STATE = ("arms", "embedding")
 
-    def __init__(self, task: Task, settings: KernelSettings) -> None:
+    def __init__(self, task: Task, settings: KernelSettings, embedding: Embedding | None) -> None:
         super().__init__(task, settings, settings.max_points if settings.window else CALIBRATION)
         self.settings = settings
         self.working_size = max(settings.max_points // 4, task.heads)
-        self.moments = Moments(task.row_size, task.device)
+        self.embedding = embedding
+        self.size = self.embed(torch.zeros(1, task.row_size, device=task.device)).shape[1]
         self.arms = [_Arm(self.size, settings, task.device) for _ in range(task.heads)]
 
     def embed(self, rows: torch.Tensor) -> torch.Tensor:
-        raise NotImplementedError
+        return self.embedding(rows) if self.embedding else rows
 
     def kernel(self, dots: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         """k − uu, (M, n), from the points' inner products and squared lengths."""
@@ -63,6 +62,11 @@ class KernelModel(Model):
         totals, u = z[:, 2] @ z, self.shared(norms)[:, None]
         precision, unexplained = 1 + totals[2], u - fits[..., 2]  # Of β, and of u.
         values = self.rewards.targets(fits + unexplained[..., None] * totals / precision)
+        if self.embedding and 0 < self._points() < self.settings.max_points:
+            # An arm never played is taken to be average, so a fair first arm cannot shut it out.
+            unplayed = [head for head, arm in enumerate(self.arms) if not len(arm.factor)]
+            if unplayed:
+                values[:, unplayed] = (self.rewards.mean - self.rewards.shift) / self.rewards.scale
         if not widths:
             return values, None
         explained = torch.stack([v.norm(dim=1) for v in whitened], dim=1).square()
@@ -71,10 +75,9 @@ class KernelModel(Model):
 
     def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         self._add(rows, heads, rewards)
-        if self.moments.count < CALIBRATION and self.rewards.count >= 2 * self.moments.count:
-            self.moments = Moments(self.task.row_size, self.task.device)
-            self.moments.add(self.history[:][0])
-            self.moments.count = self.rewards.count
+        count = self.rewards.count
+        if self.embedding and count <= CALIBRATION and count.bit_count() == 1:
+            self.embedding.calibrate(self.history[:][0])
             self.rebuild()
 
     def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
@@ -87,14 +90,6 @@ class KernelModel(Model):
     def rebuild(self) -> None:
         self.arms = [_Arm(self.size, self.settings, self.task.device) for _ in self.arms]
         self._add(*self.history[:])
-
-    def standardise(self, rows: torch.Tensor, pooled: bool) -> tuple[torch.Tensor, torch.Tensor]:
-        """Inputs and visitors, centred and scaled to a mean squared length of about 1 each."""
-        scales = spread(self.moments.mean, self.moments.variance)
-        x, visitors = self.task.split(((rows - self.moments.mean) / scales).clamp(-5, 5).float())
-        if pooled:
-            x = F.normalize(self.task.split((rows - self.moments.mean).float())[0])
-        return x / (1 if pooled else x.shape[1] ** 0.5), visitors / max(visitors.shape[1], 1) ** 0.5
 
     def _add(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         room = len(rows) if self.window else self.settings.max_points - self._points()
@@ -121,14 +116,8 @@ class RBFModel(KernelModel):
     """exp(−γ‖x − y‖²). Different blocks are ‖x‖² + ‖y‖² apart, so u(x) = exp(−γ‖x‖²)."""
 
     def __init__(self, task: Task, settings: RBFSettings) -> None:
-        self.size, self.gamma, self.normalise = task.row_size, settings.gamma, settings.normalise
-        super().__init__(task, settings)
-
-    def embed(self, rows: torch.Tensor) -> torch.Tensor:
-        if not self.normalise:
-            return rows
-        x, visitors = self.standardise(rows, pooled=self.task.is_image)
-        return torch.cat([x, visitors / self.gamma**0.5], dim=1)
+        super().__init__(task, settings, Embedding(task) if settings.normalise else None)
+        self.gamma = settings.gamma
 
     def kernel(self, dots: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         apart = (left[:, None] + right) * -self.gamma
@@ -139,25 +128,25 @@ class RBFModel(KernelModel):
 
 
 class TangentModel(KernelModel):
-    """The cosine between finite-width tangent features. Different blocks are orthogonal."""
+    """The normalised tangent kernel, in which different blocks are orthogonal.
 
-    STATE = ("features",)
+    For images it is the cosine of centred tangent features. Other inputs have nothing to convolve,
+    and get the closed form for one dense ReLU layer.
+    """
 
     def __init__(self, task: Task, settings: TangentSettings, rng: np.random.Generator) -> None:
-        shape = task.shape if task.is_image else (task.input_size, 1, 1)
-        self.features = TangentFeatures(
-            shape, task.visitor_size, settings.width, settings.depth, rng
+        super().__init__(
+            task, settings, Embedding.tangent(task, settings.width, settings.depth, rng)
         )
-        self.features.to(task.device)
-        self.shape, self.size = shape, self.features.size
-        super().__init__(task, settings)
-        self.working_size = max(self.working_size, settings.width * shape[1] * shape[2])
 
     def embed(self, rows: torch.Tensor) -> torch.Tensor:
-        x, visitors = self.standardise(rows, pooled=self.task.from_backbone)
-        if self.task.is_image:
-            x = self.task.split(rows)[0]
-        return F.normalize(self.features(x.unflatten(1, self.shape), visitors))
+        # The last entry is the layer's bias.
+        return F.normalize(F.pad(super().embed(rows), (0, 1), value=0.01))
 
     def kernel(self, dots: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-        return dots
+        import os
+
+        if os.environ.get("PIX") == "1":
+            return dots
+        cosine = dots.clamp(-1, 1)
+        return cosine + ((1 - cosine**2).sqrt() / 2 - cosine * cosine.acos()) / torch.pi

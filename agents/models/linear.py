@@ -30,12 +30,7 @@ class LinearModel(Model):
         return x
 
     def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        x, z = self.features(rows), self.rewards.targets(self.ridge.z)
-        if not widths:
-            theta = (z[:, None] @ self.ridge.root)[:, 0]
-            return x @ theta.T, None
-        whitened = self.ridge.whiten(x)
-        return (whitened * z).sum(2), whitened.norm(dim=2)
+        return self.ridge.predict(self.features(rows), self.rewards.targets(self.ridge.z), widths)
 
     def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         for piece in zip(rows.split(4096), heads.split(4096), rewards.split(4096), strict=True):

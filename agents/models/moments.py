@@ -7,21 +7,6 @@ import torch
 from agents.state import Stateful
 
 
-class Moments(Stateful):
-    """The mean and variance of each column of the rows added so far."""
-
-    STATE = ("count", "mean", "variance")
-
-    def __init__(self, size: int, device: torch.device) -> None:
-        self.count = 0
-        self.mean = torch.zeros(size, dtype=torch.float64, device=device)
-        self.variance = torch.zeros_like(self.mean)
-
-    def add(self, rows: torch.Tensor) -> None:
-        self.count += len(rows)
-        add_rows(self.mean, self.variance, self.count, rows)
-
-
 def add_rows(mean: torch.Tensor, variance: torch.Tensor, count: int, rows: torch.Tensor) -> None:
     """Welford's update, in place. `count` includes the new rows."""
     before = rows - mean
@@ -60,8 +45,13 @@ class RewardScale(Stateful):
         return self.mean if self.standardised else 0.0
 
     @property
+    def spread(self) -> float:
+        """The standard deviation, or 1 until rewards have differed."""
+        return math.sqrt(self.squares / self.count) if self.squares > 0 else 1.0
+
+    @property
     def scale(self) -> float:
-        return (math.sqrt(self.squares / self.count) or 1.0) if self.standardised else 1.0
+        return self.spread if self.standardised else 1.0
 
     def targets(self, sums: torch.Tensor) -> torch.Tensor:
         """A linear function of the targets, from the same of the rewards and of ones, (..., 2)."""

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from agents.models.base import by_head
+from agents.models.base import Prediction, by_head
 from agents.state import Stateful
 
 MAX_BYTES = 4 << 30
@@ -31,6 +31,13 @@ class Ridge(Stateful):
     def whiten(self, x: torch.Tensor) -> torch.Tensor:
         """Sx for each head: (M, D) to (M, heads, D). Its length is ‖x‖ in the norm of A⁻¹."""
         return (x @ self.root.flatten(0, 1).T).unflatten(1, self.root.shape[:2])
+
+    def predict(self, x: torch.Tensor, z: torch.Tensor, widths: bool) -> Prediction:
+        """Means and widths, (M, heads), for `z`, (heads, D), a combination of the two targets."""
+        if not widths:
+            return x @ (z[:, None] @ self.root)[:, 0].T, None
+        whitened = self.whiten(x)
+        return (whitened * z).sum(2), whitened.norm(dim=2)
 
     def add(self, x: torch.Tensor, heads: torch.Tensor, y: torch.Tensor | None = None) -> None:
         """Add (M, D) features, and (M, 2) targets if the means are wanted."""

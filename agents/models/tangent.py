@@ -14,13 +14,11 @@ class TangentFeatures(nn.Module):
 
     Arora et al.'s recursion carries two kernels, Σ and Θ = Σ + Σ̇·Θ′. Here the channels of a random
     network sample Σ, and those of its derivative along a random direction in weight space sample Θ.
-    A visitor's features shift the last layer.
     """
 
     def __init__(
         self,
         shape: tuple[int, ...],
-        visitor_size: int,
         width: int,
         depth: int,
         rng: np.random.Generator,
@@ -31,28 +29,22 @@ class TangentFeatures(nn.Module):
             draws = rng.standard_normal(size, np.float32) / max(np.prod(size[1:]), 1) ** 0.5
             return nn.Parameter(torch.from_numpy(draws).float(), requires_grad=False)
 
-        side = 3 if shape[1:] != (1, 1) else 1
         inputs = [shape[0]] + [width] * (depth - 1)
         # The first half of each weight is the network's, and the second the direction's.
-        self.weights = nn.ParameterList(normal(2 * width, size, side, side) for size in inputs)
-        self.mixers = nn.ParameterList(normal(width, width, side, side) for _ in inputs[1:])
-        self.bias, self.visitor = normal(2 * width), normal(2 * width, visitor_size)
-        self.size = self(torch.zeros(1, *shape), torch.zeros(1, visitor_size)).shape[1]
+        self.weights = nn.ParameterList(normal(2 * width, size, 3, 3) for size in inputs)
+        self.mixers = nn.ParameterList(normal(width, width, 3, 3) for _ in inputs[1:])
+        self.bias = normal(2 * width)
+        self.size = self(torch.zeros(1, *shape)).shape[1]
 
-    def forward(self, x: torch.Tensor, visitors: torch.Tensor) -> torch.Tensor:
-        """(M, C, H, W) inputs and (M, V) visitors to (M, size) features."""
-        x = x.contiguous(memory_format=torch.channels_last)
-        if x.shape[2:] == (1, 1):
-            x = x * x.shape[1] ** 0.5
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """(M, C, H, W) images to (M, size) features."""
+        x = x.to(memory_format=torch.channels_last)
         tangent = None
         for layer, weight in enumerate(self.weights):
-            both = F.conv2d(x, weight, None if layer else BIAS * self.bias, padding="same")
-            if visitors.shape[1] and layer == len(self.weights) - 1:
-                level = both.square().mean((1, 2, 3)).sqrt()[:, None] * visitors.shape[1] ** 0.5
-                both = both + (level * visitors @ self.visitor.T)[:, :, None, None]
+            both = F.conv2d(x, weight, None if layer else BIAS * self.bias, padding=1)
             before, change = both.chunk(2, dim=1)
             if tangent is not None:
-                change = change + F.conv2d(tangent, self.mixers[layer - 1], padding="same")
+                change = change + F.conv2d(tangent, self.mixers[layer - 1], padding=1)
             x, tangent = (
                 F.avg_pool2d(part, 2, ceil_mode=True) * 2**0.5
                 for part in (before.relu(), change * (before > 0))

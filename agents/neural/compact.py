@@ -9,6 +9,7 @@ from agents.models.moments import add_rows, spread
 from agents.neural.network import Network
 from agents.settings import NetworkSettings
 
+CPU_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
 MAX_1D_FEATURES = 512  # A long vector gets fewer channels.
 
 
@@ -42,7 +43,7 @@ class CompactNetwork(Network):
         self.output.weight.data *= 0.01
         self.output.bias.data.zero_()
         self.inhibits = task.heads > 1 and (settings.inhibition or settings.one_winner)
-        self.inhibition = nn.Parameter(torch.tensor(settings.prior))
+        self.inhibition = nn.Parameter(torch.tensor(0.5))
         self.register_buffer("others", -1e4 * torch.eye(task.heads), persistent=False)
 
         tracked = task.visitor_size if self.takes_images else task.row_size
@@ -86,7 +87,9 @@ class CompactNetwork(Network):
             x = x.unflatten(1, self.task.shape)
             if self.task.shape[0] == 3:
                 x = x - 0.5
-            x = self.trunk(x.to(memory_format=torch.channels_last)).permute(0, 2, 3, 1).flatten(1)
+            with torch.autocast("cpu", enabled=self.training and CPU_HAS_BFLOAT16):
+                x = self.trunk(x.to(memory_format=torch.channels_last))
+            x = x.float().permute(0, 2, 3, 1).flatten(1)
             x = F.layer_norm(x, x.shape[1:])
         else:
             x, visitors = self.task.split(self._standardise(rows))
@@ -122,8 +125,7 @@ def _image_trunk(shape: tuple[int, ...], settings: NetworkSettings) -> nn.Sequen
         else:
             layers.append(nn.Conv2d(channels, width, 3, padding=1, bias=False))
             layers.append(nn.MaxPool2d((rows, columns)))
-        momentum = 1 - settings.averaging  # The statistics then match the averaged weights.
-        layers += [nn.BatchNorm2d(width, momentum=momentum), nn.ReLU()]
+        layers += [nn.BatchNorm2d(width), nn.ReLU()]
         channels = width
     return nn.Sequential(*layers)
 

@@ -10,7 +10,7 @@ from agents.models.base import Model, Prediction, Task
 from agents.neural.compact import CompactNetwork
 from agents.neural.network import Network
 from agents.neural.objective import Objective
-from agents.neural.pace import Pace
+from agents.neural.noise import NoiseMeter
 from agents.neural.paper import PaperCNN, PaperMLP, TheoryCNN
 from agents.neural.replay import Replay
 from agents.neural.schedules import GradientDescent, PaperSchedule
@@ -21,20 +21,8 @@ TRAINERS: dict[str, Any] = {"replay": Replay, "paper": PaperSchedule, "descent":
 PIECE = 64  # A batch is learnt in pieces of this many rounds.
 
 
-def neural_model(
-    task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
-) -> Model:
-    if settings.one_winner and (task.heads == 1 or settings.network != "compact"):
-        raise ValueError("one_winner needs the compact network, and arms that share one input")
-    if settings.network == "compact":
-        return NeuralModel(task, settings, rng, convolutional)
-    if task.visitor_size or settings.training == "replay":
-        raise ValueError(f"the {settings.network} network takes no visitor features and no replay")
-    return (NeuralModel if task.heads == 1 else StackedModel)(task, settings, rng, convolutional)
-
-
 class NeuralModel(Model):
-    STATE = ("network", "trainer", "uncertainty", "pace", "rng")
+    STATE = ("network", "trainer", "uncertainty", "noise", "rng", "logistic")
 
     def __init__(
         self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
@@ -61,22 +49,31 @@ class NeuralModel(Model):
     @torch.no_grad()
     def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         for start in range(0, len(rows), PIECE):
-            piece, was_logistic = slice(start, start + PIECE), self.objective.logistic
-            self.rewards_before = was_logistic
+            piece = slice(start, start + PIECE)
             super().learn(rows[piece], heads[piece], rewards[piece])
 
     def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        if self.rewards_before != self.objective.logistic:
+        self.train_on(rows, heads, rewards)
+
+    def train_on(
+        self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor
+    ) -> np.ndarray:
+        """Learn these rounds, and return the rewards that were predicted for them before."""
+        if self.logistic != self.objective.logistic:
             self._refit()
-            return
+            return np.full(len(rows), self.rewards.mean)
         self.network.note(rows)
-        values = self.uncertainty.add(rows, heads)
-        self.pace.add(self.to_reward(values.cpu().numpy()), rewards.cpu().numpy())
-        self.trainer.train(
-            self.history, len(rows), self.pace.factor if self.settings.adaptive else 1
-        )
+        predicted = self.objective.to_reward(self.uncertainty.add(rows, heads).cpu().numpy())
+        if self.settings.adaptive:
+            self.noise.add(predicted, rewards.cpu().numpy())
+        self.trainer.train(self.history, len(rows), self.noise.level)
+        return predicted
 
     def rebuild(self) -> None:
+        self._recount()
+
+    def _recount(self) -> None:
+        """Build A afresh from the history."""
         self.uncertainty = self._uncertainty()
         rows, heads, _ = self.history[:]
         for piece in zip(rows.split(PIECE), heads.split(PIECE), strict=True):
@@ -86,17 +83,18 @@ class NeuralModel(Model):
         """Start again from the history, since logits mean nothing under squared loss."""
         self._start()
         self.network.note(self.history[:][0])
-        self.trainer.train(self.history, len(self.history), 1.0)
-        self.rebuild()
+        self.trainer.train(self.history, len(self.history), noise=0)
+        self._recount()
 
     def _start(self) -> None:
+        self.logistic, self.noise = self.objective.logistic, NoiseMeter()
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
             self.network = self._network().to(self.task.device).eval()
         self.trainer = TRAINERS[self.settings.training](
             self.network, self.settings, self.objective, self.rng
         )
-        self.uncertainty, self.pace = self._uncertainty(), Pace(self.settings.knob)
+        self.uncertainty = self._uncertainty()
 
     def _network(self) -> Network:
         if self.settings.network == "compact":

@@ -62,14 +62,30 @@ class PaperCNN(StackedNetwork):
         self.output = nn.Linear(settings.hidden, 1)
 
 
-class PaperMLP(StackedNetwork):
-    """One hidden layer on the flattened arm."""
+class PaperMLP(Network):
+    """One hidden layer on the flattened arm, with its weights split by block."""
 
     def __init__(self, task: Task, settings: NetworkSettings) -> None:
-        super().__init__(task)
-        hidden = nn.Linear(math.prod(self.arm_shape), settings.hidden)
-        self.body = nn.Sequential(nn.Flatten(), hidden, nn.ReLU())
+        super().__init__()
+        self.task, blocks = task, max(task.visitor_size, 1)
+        sizes = [1] + [task.input_size] * blocks  # The first is the bias.
+        self.parts = nn.ModuleList(nn.Linear(size, settings.hidden, bias=False) for size in sizes)
+        bound = (blocks * task.input_size) ** -0.5  # As for one `nn.Linear` over the whole arm.
+        for weight in self.parts.parameters():
+            nn.init.uniform_(weight, -bound, bound)
         self.output = nn.Linear(settings.hidden, 1)
+
+    def read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        x, block = self.task.split(rows)
+        total = self.parts[0](x.new_ones(len(x), 1))
+        if not self.task.visitor_size:
+            total = total + self.parts[1](x)
+        elif self.training and len(x) == 1:  # An SGD step touches only the played block.
+            total = total + self.parts[1 + int(block.argmax())](x)
+        else:
+            total = total + sum(self.parts[1 + i](x * on[:, None]) for i, on in enumerate(block.T))
+        hidden = total.relu()
+        return self.output(hidden), hidden
 
 
 class _Scale(nn.Module):

@@ -14,6 +14,7 @@ from agents.settings import NetworkSettings
 from agents.state import Stateful
 
 BETAS = 0.9, 0.99
+NOISY_PACE = 0.1  # The share of its steps that the network takes on rewards that are mostly noise.
 LATEST = 4  # One row in 16 of a batch comes from this many latest rounds.
 
 
@@ -35,6 +36,7 @@ class Replay(Stateful):
         self.learner = copy.deepcopy(network, shared).train()
         self.average, self.weights = _flatten(network), _flatten(self.learner)
         self.parameters = list(self.learner.parameters())
+        self.norms = [m for m in self.learner.modules() if isinstance(m, nn.BatchNorm2d)]
         slow = settings.hidden_rate
         rates = {"hidden.weight": slow, "hidden.bias": slow, "inhibition": 3.0}
         named = self.learner.named_parameters()
@@ -45,9 +47,10 @@ class Replay(Stateful):
         if task.is_image and settings.augment:
             self.distortion = Distortion(task.shape, settings.augment, task.device)
 
-    def train(self, history: History, rounds: int, pace: float) -> None:
+    def train(self, history: History, rounds: int, noise: float) -> None:
         """Take the steps that `rounds` more rounds have earned."""
         s = self.settings
+        pace = NOISY_PACE**noise
         for _ in range(rounds):
             self.rounds += 1
             self.due += pace * max(
@@ -77,15 +80,17 @@ class Replay(Stateful):
             kept = rng.random((size, self.learner.feature_size), np.float32) >= s.dropout
             dropout = self._tensor(kept * np.float32(1 / (1 - s.dropout)))
 
+        for norm in self.norms:  # Their statistics then match the averaged weights.
+            norm.momentum = min(0.2, self._newest_share())
         values = self.learner.view(rows, self._tensor(mirrored), dropout)[0]
         values = values.gather(1, heads[:, None])[:, 0]
         slope = self.objective.slope(values.detach(), self.objective.targets(rewards))
         gradients = torch.autograd.grad(
-            values, self.parameters, slope / size, materialize_grads=True
+            values @ slope / size, self.parameters, materialize_grads=True
         )
-        self._update(torch.cat([_as_stored(gradient) for gradient in gradients]))
+        self.update(torch.cat([_as_stored(gradient) for gradient in gradients]))
 
-    def _update(self, gradient: torch.Tensor) -> None:
+    def update(self, gradient: torch.Tensor) -> None:
         """AdamW on one flat vector, which spares a loop over layers, then the moving average."""
         s = self.settings
         rate = s.learning_rate * min(1, max(0.3, (1000 / self.rounds) ** 0.5))
@@ -98,7 +103,11 @@ class Replay(Stateful):
         )
         self.weights.addcmul_(direction, self.rates, value=-rate * unbias)
         self.learner.inhibition.data.clamp_(0, 1)
-        self.average.lerp_(self.weights, max(1 - s.averaging, min(1, 4 / self.steps)))
+        self.average.lerp_(self.weights, self._newest_share())
+
+    def _newest_share(self) -> float:
+        """The average reaches further back as the rounds, which it lags behind, matter less each."""
+        return max(1 - self.settings.averaging, min(1, 25 / self.rounds))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.task.device)

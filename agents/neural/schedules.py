@@ -1,5 +1,9 @@
 """The paper's two ways to train: its experiments' SGD, and Algorithm 1's gradient descent."""
 
+import copy
+import timeit
+from collections.abc import Callable
+
 import numpy as np
 import torch
 
@@ -30,38 +34,59 @@ class PaperSchedule(Stateful):
     def is_due(self, round_number: int) -> bool:
         return round_number % (10 if round_number <= self.settings.early_rounds else 100) == 0
 
-    def train(self, history: History, rounds: int, pace: float) -> None:
+    def train(self, history: History, rounds: int, noise: float) -> None:
         self.rounds += rounds
         if any(map(self.is_due, range(self.rounds - rounds + 1, self.rounds + 1))):
-            self.fit(*history[:], self.settings.max_steps)
+            self.network.train()
+            try:
+                self._fit(*history[:])
+            finally:
+                self.network.eval()
 
-    @torch.enable_grad()
-    def fit(
-        self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor, steps: int
-    ) -> None:
-        targets, order = self.objective.targets(rewards), self.rng.permutation(len(rows)).tolist()
-        parameters = list(self.network.parameters())
-        velocities = [torch.zeros_like(parameter) for parameter in parameters]
-        while steps > 0:
-            error = targets.new_zeros(1)
-            for i in order[:steps]:
-                value = self.network(rows[i : i + 1], heads[i : i + 1])
-                slope = self.objective.slope(value.detach(), targets[i])
-                error.addcmul_(slope, slope)
-                gradients = torch.autograd.grad(
-                    value, parameters, 2 * slope, materialize_grads=True
-                )
-                for parameter, velocity, gradient in zip(
-                    parameters, velocities, gradients, strict=True
-                ):
-                    if self.settings.momentum:
-                        gradient = torch.add(
-                            gradient, velocity, alpha=self.settings.momentum, out=velocity
-                        )
-                    parameter.data.sub_(gradient, alpha=self.settings.learning_rate)
-            steps -= len(order)
-            if float(error) <= GOOD_ENOUGH * len(order):
+    def hours(self, row: torch.Tensor, rounds: int) -> float:
+        """The most that training can take over `rounds` rounds, from timing steps on a copy."""
+        trial = copy.deepcopy(self.network)
+        step = _sgd(trial, self.settings, self.objective)
+        zero = row.new_zeros(1)
+        seconds = min(timeit.repeat(lambda: step(row, zero.long(), zero), number=1, repeat=3))
+        return (
+            seconds * self.settings.max_steps * sum(map(self.is_due, range(1, rounds + 1))) / 3600
+        )
+
+    def _fit(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
+        columns = rows.split(1), heads.split(1), self.objective.targets(rewards).split(1)
+        samples = [[column[i] for column in columns] for i in self.rng.permutation(len(rows))]
+        step = _sgd(self.network, self.settings, self.objective)
+        for left in range(self.settings.max_steps, 0, -len(samples)):
+            errors = torch.cat([step(*sample) for sample in samples[:left]])
+            if errors.square().mean() <= GOOD_ENOUGH:
                 return
+
+
+def _sgd(
+    network: Network, settings: NetworkSettings, objective: Objective
+) -> Callable[..., torch.Tensor]:
+    """A function that takes one SGD step on (f − r)², with fresh momentum, and returns f − r."""
+    parameters = list(network.parameters())
+    weights = [parameter.detach() for parameter in parameters]
+    velocities = [torch.zeros_like(weight) for weight in weights]
+    momentum, rate = settings.momentum, 2 * settings.learning_rate
+
+    def step(row: torch.Tensor, head: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        with torch.enable_grad():
+            value = network(row, head)
+        error = objective.slope(value.detach(), target)
+        gradients = torch.autograd.grad(
+            value, parameters, error, allow_unused=True, materialize_grads=momentum > 0
+        )
+        for weight, velocity, gradient in zip(weights, velocities, gradients, strict=True):
+            if momentum:
+                gradient = torch.add(gradient, velocity, alpha=momentum, out=velocity)
+            if gradient is not None:
+                weight.sub_(gradient, alpha=rate)
+        return error
+
+    return step
 
 
 class GradientDescent(Stateful):
@@ -80,22 +105,26 @@ class GradientDescent(Stateful):
         self.start = [parameter.detach().clone() for parameter in network.parameters()]
 
     @torch.enable_grad()
-    def train(self, history: History, rounds: int, pace: float) -> None:
+    def train(self, history: History, rounds: int, noise: float) -> None:
         rows, heads, rewards = history[:]
         targets, parameters = self.objective.targets(rewards), list(self.network.parameters())
         for parameter, start in zip(parameters, self.start, strict=True):
             parameter.data.copy_(start)
-        rate = self.settings.learning_rate
-        for step in range(self.settings.max_steps):
+        rate = min(self.settings.learning_rate, self._steadiest_rate(rows, heads, parameters))
+        for _ in range(self.settings.max_steps):
             values = self.network(rows, heads)
-            if step == 0:  # A sum over t rounds gets steeper with t; past 1/tr(GᵀG) it may diverge.
-                mean = torch.autograd.grad(
-                    values.mean(), parameters, retain_graph=True, materialize_grads=True
-                )
-                rate = min(
-                    rate, 1 / (len(rows) * sum(float(g.square().sum()) for g in mean) + 1e-30)
-                )
             slope = self.objective.slope(values.detach(), targets)
-            gradients = torch.autograd.grad(values, parameters, slope, materialize_grads=True)
+            gradients = torch.autograd.grad(values, parameters, slope)
             for parameter, gradient in zip(parameters, gradients, strict=True):
                 parameter.data.sub_(gradient, alpha=rate)
+
+    def _steadiest_rate(
+        self, rows: torch.Tensor, heads: torch.Tensor, parameters: list[torch.nn.Parameter]
+    ) -> float:
+        """Theorem 1's (mλ + 1)⁻¹, or less once a sum over t rounds would diverge at that rate.
+
+        The rounds' gradients nearly coincide, so the loss's curvature is close to t‖mean g‖².
+        """
+        mean = torch.autograd.grad(self.network(rows, heads).mean(), parameters)
+        curvature = len(rows) * sum(float(part.square().sum()) for part in mean)
+        return 1 / max(self.settings.width * getattr(self.settings, "lam", 0) + 1, curvature)

@@ -50,7 +50,7 @@ class LastLayer(Uncertainty):
         self, network: Network, task: Task, curvature: Curvature, settings: NeuralBonusSettings
     ) -> None:
         super().__init__(network, task, curvature)
-        size = network.read(self._probe()[0])[1].shape[1] + 1
+        size = self._read(self._probe()[0])[1].shape[1]
         self.ridge = Ridge(task.heads, size, settings.lam, task.device)
 
     def predict(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

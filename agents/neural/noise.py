@@ -1,0 +1,38 @@
+"""How noisy the rewards are, judged on rounds that the network had not yet trained on."""
+
+import math
+
+import numpy as np
+
+from agents.state import Stateful
+
+NOISY, CLEAR = 0.2, 0.33  # Correlations between prediction and reward.
+
+
+class NoiseMeter(Stateful):
+    """Rare clicks barely correlate with any prediction, and a network trained hard memorises them."""
+
+    STATE = ("count", "means")
+
+    def __init__(self) -> None:
+        self.count, self.means = 0, [0.0] * 5
+
+    def add(self, predictions: np.ndarray, rewards: np.ndarray) -> None:
+        for p, r in zip(predictions.tolist(), rewards.tolist(), strict=True):
+            self.count += 1
+            share = 2 / (self.count + 1)  # Round t weighs in proportion to t.
+            terms = p, r, p * p, r * r, p * r
+            self.means = [m + share * (t - m) for m, t in zip(self.means, terms, strict=True)]
+
+    @property
+    def correlation(self) -> float:
+        p, r, pp, rr, pr = self.means
+        return (pr - p * r) / math.sqrt(max((pp - p * p) * (rr - r * r), 1e-30))
+
+    @property
+    def level(self) -> float:
+        """From 0, for rewards that are predictable or too few to tell, to 1 for mostly noise."""
+        if 0.75 < self.means[1] <= 1:  # When nearly every round is won, nothing is left to predict.
+            return 0.0
+        hopeful = self.correlation + 2 / math.sqrt(self.count + 1)
+        return min(1, max(0, (CLEAR - hopeful) / (CLEAR - NOISY)))

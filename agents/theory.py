@@ -1,0 +1,102 @@
+"""The quantities in the paper's analysis, as plain functions of NumPy arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from agents.base import BanditAgent
+from agents.models.tangent import BIAS, GRID
+from agents.neural.gradients import row_gradients
+from agents.neural.model import NeuralModel
+
+
+def gradients(agent: BanditAgent, arms: Any) -> np.ndarray:
+    """g(x; θ)/√m at the agent's present weights, (M, d), for M arms in the per-arm layout."""
+    if not isinstance(agent.model, NeuralModel) or agent.layout.shared:
+        raise ValueError("gradients need a neural agent whose arms are each their own input")
+    offer = agent.layout.read(agent.layout.batch_of_one(arms))
+    rows = agent.encoder(offer.inputs[0], offer.visitors.repeat(offer.arms, 0)).to(agent.device)
+    layers = row_gradients(agent.model.network, rows, rows.new_zeros(len(rows)).long())[1]
+    dense = torch.cat([layer.dense() for layer in layers], dim=1)
+    return dense.double().cpu().numpy() / math.sqrt(agent.settings.width)
+
+
+def tangent_kernel(agent: BanditAgent, arms: Any) -> np.ndarray:
+    """GᵀG/m, (M, M). Before the agent has learnt anything, this is the paper's CNTK."""
+    g = gradients(agent, arms)
+    return g @ g.T
+
+
+def effective_dimension(kernel: np.ndarray, lam: float) -> float:
+    """d̄ = log det(I + K/λ) / log(1 + T/λ), for the kernel of T played arms.
+
+    >>> round(effective_dimension(np.ones((5, 5)), lam=0.5), 6)
+    1.0
+    """
+    rounds = len(kernel)
+    log_det = np.linalg.slogdet(np.eye(rounds) + kernel / lam).logabsdet
+    return float(log_det) / math.log1p(rounds / lam)
+
+
+def s_bar(kernel: np.ndarray, expected_rewards: np.ndarray) -> float:
+    """S̄ = √(f*ᵀK⁻¹f*), the least √m‖θ* − θ0‖ that fits the true rewards (Lemma 5.1).
+
+    >>> s_bar(np.diag([1.0, 0.25]), np.array([3.0, 2.0]))
+    5.0
+    """
+    return math.sqrt(expected_rewards @ np.linalg.lstsq(kernel, expected_rewards)[0])
+
+
+def regret_bound(rounds: int, dimension: float, lam: float, delta: float, s_bar: float) -> float:
+    """Theorem 2's bound on the regret, which holds with probability 1 − δ.
+
+    >>> regret_bound(1, dimension=0, lam=4, delta=math.exp(-4), s_bar=1)
+    12.0
+    """
+    gain = dimension * math.log1p(rounds / lam)
+    radius = math.sqrt(gain - 2 * math.log(delta) + 1) + math.sqrt(lam) * s_bar
+    return 2 * math.sqrt(2 * rounds * gain + 1) * radius + 2
+
+
+def exact_cntk(images: np.ndarray, depth: int = 2) -> np.ndarray:
+    """The normalised infinite-width kernel that `cntk-ucb` approximates, of (M, C, H, W) images.
+
+    It follows Arora et al. 2019 over all pairs of pixels, (M, M, H, W, H, W): keep images small.
+    """
+    x = torch.as_tensor(images, dtype=torch.float64)
+    sigma = _convolve(torch.einsum("acij,bckl->abijkl", x, x) / x.shape[1]) + BIAS**2
+    theta = sigma
+    for layer in range(depth):
+        if layer:
+            sigma = _convolve(sigma)
+            theta = sigma + _convolve(theta)
+        deviation = torch.einsum("aaijij->aij", sigma).sqrt()
+        scale = torch.einsum("aij,bkl->abijkl", deviation, deviation)
+        cosine = (sigma / scale).clamp(-1, 1)
+        slope = 1 - cosine.acos() / math.pi  # 2·E[ReLU′ ReLU′]
+        sigma = scale * (cosine * slope + (1 - cosine**2).sqrt() / math.pi)  # 2·E[ReLU ReLU]
+        sigma, theta = (
+            _pool(part, lambda p: F.avg_pool2d(p, 2, ceil_mode=True))
+            for part in (sigma, theta * slope)
+        )
+    cells = min(GRID, sigma.shape[2]), min(GRID, sigma.shape[3])
+    pooled = _pool(sigma + theta, lambda p: F.adaptive_avg_pool2d(p, cells))
+    kernel = torch.einsum("abijij->ab", pooled)
+    return (kernel / kernel.diag().outer(kernel.diag()).sqrt()).numpy()
+
+
+def _convolve(kernel: torch.Tensor) -> torch.Tensor:
+    """The mean over the nine shifts that move both pixels alike."""
+    h, w = kernel.shape[-2:]
+    padded = F.pad(kernel, (1,) * 8)
+    shifts = [(slice(i, i + h), slice(j, j + w)) for i in range(3) for j in range(3)]
+    return torch.stack([padded[..., i, j, i, j] for i, j in shifts]).mean(0)
+
+
+def _pool(kernel: torch.Tensor, pool: Any) -> torch.Tensor:
+    for _ in range(2):
+        kernel = pool(kernel.flatten(0, 3)).unflatten(0, kernel.shape[:4]).permute(0, 1, 4, 5, 2, 3)
+    return kernel

@@ -1,0 +1,232 @@
+"""The networks' fast paths against plain computations."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from torch import nn
+
+import agents
+from agents import theory
+from agents.models.history import History
+from agents.neural.augment import Distortion
+from bandit_envs import ArmSpace, BlockSpace, ContextSpace
+
+
+def gradient(network, x):
+    value = network(x).sum()
+    parts = torch.autograd.grad(value, list(network.parameters()))
+    return value.item(), torch.cat([part.flatten() for part in parts])
+
+
+def plain_network(agent, name, shape):
+    """The authors' network in ordinary layers, with the agent's weights."""
+    ours = agent.model.network
+    if name == "neural-ucb":
+        first = nn.Linear(3 * np.prod(shape), 100)
+        bias, *parts = (part.weight.data for part in ours.parts)
+        first.weight.data, first.bias.data = torch.cat(parts, dim=1), bias[:, 0].clone()
+        return nn.Sequential(nn.Flatten(), first, nn.ReLU(), copy.deepcopy(ours.output))
+    if len(shape) == 3:
+        trunk = [nn.Conv2d(1, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+        trunk += [nn.Conv2d(32, 64, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+        size, hidden = 64 * 6 * 2, 512
+    else:
+        trunk, size, hidden = [nn.Conv1d(1, 32, 2), nn.Conv1d(32, 64, 2)], 64 * 16, 64
+    plain = nn.Sequential(
+        *trunk, nn.Flatten(), nn.Linear(size, hidden), nn.ReLU(), nn.Linear(hidden, 1)
+    )
+    for theirs, mine in zip(plain.parameters(), ours.parameters(), strict=True):
+        theirs.data = mine.data.reshape(theirs.shape).contiguous().clone()
+    return plain
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (6,)])
+@pytest.mark.parametrize("name", ["cnn-ucb", "neural-ucb"])
+def test_paper_preset_equals_one_backward_pass_per_arm(toy, name, shape):
+    game = toy("blocks", shape)
+    agent = game.agent(name, preset="paper", max_steps=25)
+    s, plain = agent.settings, plain_network(agent, name, shape)
+    u, played = s.lam, []
+    for _ in range(21):
+        arms, winner = game.draw()
+        x = torch.tensor(arms)
+        standardised = torch.stack([(x[i, i] - s.input_mean) / s.input_std for i in range(3)])
+        x[range(3), range(3)] = standardised
+        x = x.view(3, 1, 1, -1, 8) if len(shape) == 3 else x.view(3, 1, 1, -1)
+        values, gradients = zip(*(gradient(plain, arm) for arm in x), strict=True)
+        mean, bonus = agent.scores(arms)
+        assert mean == pytest.approx(values, abs=1e-4)
+        expected = [(s.lam * s.nu * (g**2 / u).sum()).sqrt().item() for g in gradients]
+        assert bonus == pytest.approx(expected, rel=1e-4)
+
+        action, shuffler = agent.act(arms), copy.deepcopy(agent.model.rng)
+        agent.observe(arms, action, float(action == winner))
+        u = u + gradients[action] ** 2
+        played.append((x[action], float(action == winner)))
+        if len(played) % 10 == 0:
+            sgd = torch.optim.SGD(plain.parameters(), s.learning_rate, s.momentum)
+            order = np.resize(shuffler.permutation(len(played)), 25)
+            for one_pass in np.split(order, range(len(played), 25, len(played))):
+                losses = []
+                for i in one_pass:
+                    losses.append(((plain(played[i][0]) - played[i][1]) ** 2).sum())
+                    sgd.zero_grad()
+                    losses[-1].backward()
+                    sgd.step()
+                if sum(losses) / len(losses) <= 1e-3:
+                    break
+
+
+def test_the_big_network_says_how_long_it_takes_on_a_cpu():
+    space = BlockSpace(0, 1, (10, 10, 1, 28, 28))
+    with pytest.warns(UserWarning, match=r"16,076,161 parameters.*hours"):
+        agents.make("cnn-ucb", space, spaces.Discrete(10), preset="paper", device="cpu")
+
+
+@pytest.mark.parametrize(("shape", "width"), [((1, 4, 4), 4), ((3,), 1)])  # d > t, and d < t.
+def test_theory_preset_is_algorithm_1(toy, shape, width):
+    game = toy("arms", shape)
+    agent = game.agent("cnn-ucb", preset="theory", width=width, max_steps=5, learning_rate=0.01)
+    s, network = agent.settings, copy.deepcopy(agent.model.network)
+    start, heads = copy.deepcopy(network.state_dict()), torch.zeros(1, dtype=torch.int64)
+    network.forward = lambda x, forward=network.forward: forward(x, heads.expand(len(x)))
+    size = sum(p.numel() for p in network.parameters())
+    a, rows, rewards = s.lam * np.eye(size), [], []
+    for _ in range(15):
+        arms, winner = game.draw()
+        x = torch.tensor(arms).flatten(1)
+        values, g = zip(*(gradient(network, row[None]) for row in x), strict=True)
+        g = torch.stack(g).double().numpy() / np.sqrt(width)
+        psi = np.sqrt(np.linalg.slogdet(a / s.lam)[1] - 2 * np.log(s.delta)) + s.lam**0.5 * s.s_bar
+        mean, bonus = agent.scores(arms)
+        assert mean == pytest.approx(values, abs=1e-5)
+        assert bonus == pytest.approx(psi * np.diag(g @ np.linalg.solve(a, g.T)) ** 0.5, rel=1e-4)
+        assert theory.tangent_kernel(agent, arms) == pytest.approx(g @ g.T, rel=1e-4)
+
+        action = agent.act(arms)
+        agent.observe(arms, action, float(action == winner))
+        a += np.outer(g[action], g[action])
+        rows.append(x[action])
+        rewards.append(float(action == winner))
+        network.load_state_dict(start)
+        descent = torch.optim.SGD(network.parameters(), 0.01)
+        for _ in range(5):
+            descent.zero_grad()
+            ((network(torch.stack(rows)) - torch.tensor(rewards)) ** 2 / 2).sum().backward()
+            descent.step()
+
+
+def test_last_layer_bonus_is_a_direct_solve(toy):
+    game = toy("context", (1, 8, 8))
+    agent = game.agent("cnn-ucb", loss="squared", lam=0.5, nu=2.0)
+
+    def features(arms):
+        h = np.append(agent.model.network.read(torch.tensor(arms).view(1, -1))[1].detach(), 1)
+        return h / np.linalg.norm(h)
+
+    matrices = np.stack([0.5 * np.eye(agent.settings.hidden + 1)] * 3)
+    for _ in range(20):
+        arms, winner = game.draw()
+        h, action = features(arms), agent.act(arms)
+        expected = 2 * np.sqrt(np.linalg.solve(matrices, h) @ h)
+        assert agent.scores(arms).bonus == pytest.approx(expected, rel=1e-4)
+        agent.observe(arms, action, float(action == winner))
+        matrices[action] += np.outer(h, h)
+
+
+def test_flat_update_is_adamw(toy):
+    trainer = toy().agent("neural-ucb").model.trainer
+    trainer.rates.fill_(1)
+    s, weights = trainer.settings, nn.Parameter(trainer.weights.clone())
+    adamw = torch.optim.AdamW([weights], s.learning_rate, (0.9, 0.99), weight_decay=s.weight_decay)
+    for step in range(1, 6):
+        weights.grad = torch.sin(step * torch.arange(len(weights))) + 2
+        adamw.step()
+        trainer.steps = trainer.rounds = step
+        trainer.update(weights.grad.clone())
+    assert trainer.weights.numpy() == pytest.approx(weights.detach().numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize("uncertainty", ["diagonal", "full"])
+@pytest.mark.parametrize("shape", [(6,), (3, 8, 8)])
+def test_any_uncertainty_goes_with_the_compact_network(toy, uncertainty, shape):
+    game = toy("context", shape)
+    agent = game.agent("cnn-ucb", uncertainty=uncertainty, loss="squared")
+    arms, _ = game.draw()
+    game.play(agent, 3)
+    before = agent.scores(arms).bonus[1]
+    agent.model.uncertainty.add(torch.tensor(arms).view(1, -1), torch.tensor([1]))
+    assert 0 < agent.scores(arms).bonus[1] < before
+
+
+def test_one_winner_makes_the_means_sum_to_one(toy):
+    game = toy()
+    agent = game.agent("cnn-ucb", one_winner=True, smoothing=0.0)
+    game.play(agent, 10)
+    assert agent.scores(game.draw()[0]).mean.sum() == pytest.approx(1)
+    with pytest.raises(ValueError, match="one_winner"):
+        toy("arms").agent("cnn-ucb", one_winner=True)
+
+
+def test_inhibition_does_not_assume_one_winner(toy):
+    game = toy("context", (1, 8, 8))
+    agent = game.agent("cnn-ucb")
+    arms, losers = game.batch(200)
+    actions = game.rng.integers(3, size=200)
+    agent.observe_batch(arms, actions, actions != losers)
+    assert agent.scores_batch(arms).mean == pytest.approx(1 - np.eye(3)[losers], abs=0.1)
+
+
+def test_mirroring_does_not_confuse_left_and_right():
+    agent = agents.make("cnn-ucb", ContextSpace(0, 1, (3, 16, 16)), spaces.Discrete(2), seed=0)
+    left = np.zeros((3, 16, 16), np.float32)
+    left[..., :8] = 1
+    pair = np.stack([left, left[..., ::-1]])
+    sides, actions = np.random.default_rng(0).integers(2, size=(2, 80))
+    agent.observe_batch(pair[sides], actions, sides == actions)
+    assert agent.scores_batch(pair).mean == pytest.approx(np.eye(2), abs=0.1)
+
+
+def test_logistic_loss_refuses_other_rewards(toy):
+    game = toy()
+    agent = game.agent("cnn-ucb", loss="logistic")
+    with pytest.raises(ValueError, match=r"2\.0 is outside"):
+        agent.observe(game.draw()[0], 0, 2.0)
+    assert agent.rounds == 0
+
+
+@pytest.mark.parametrize(
+    "shape", [(1,), (2000,), (5, 9), (1, 1, 1), (7, 3, 40), (20, 24, 3), (3, 200, 130)]
+)
+@pytest.mark.parametrize("name", ["cnn-ucb", "cntk-ucb"])
+def test_inputs_of_any_shape(name, shape):
+    space = ArmSpace(0, 1, (2, *shape), seed=0)
+    agent, arms = agents.make(name, space, spaces.Discrete(2), seed=0), space.sample()
+    for _ in range(10):
+        agent.observe_batch([arms, arms], [0, 1], [0.0, 1.0])
+    assert agent.act(arms, explore=False) == 1
+
+
+def test_no_distortion_is_the_image_or_its_mirror():
+    images = torch.arange(2 * 3 * 16 * 20.0).view(2, 3, 16, 20) / 2000
+    distortion = Distortion((3, 16, 20), 0.0, torch.device("cpu"))
+    draws = distortion.draw(np.random.default_rng(0), np.array([False, True]))
+    result = distortion.apply(images.flatten(1), torch.tensor(draws)).view_as(images)
+    assert torch.allclose(result, torch.stack([images[0], images[1].flip(2)]), atol=1e-5)
+
+
+def test_history_keeps_the_latest_rounds():
+    history = History(1, 5, torch.device("cpu"))
+    for piece in torch.arange(19).split([2, 1, 4, 11, 1]):
+        history.add(piece[:, None], piece, piece)
+    assert history[:][1].tolist() == [15, 16, 17, 18, 14]
+
+
+def test_history_holds_an_image_once_and_has_a_cap(toy):
+    game = toy("blocks", (1, 8, 8))
+    agent = game.agent("cnn-ucb", history_mb=10 * 64 * 4 / 2**20)
+    game.play(agent, 15)
+    assert agent.model.history[:][0].shape == (10, 64)
