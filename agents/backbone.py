@@ -3,7 +3,7 @@
 import copy
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -39,11 +39,12 @@ class Backbone:
         rows = []
         for picture in np.ascontiguousarray(pictures)[:, None]:
             key = picture.dtype.char, xxhash.xxh3_128_intdigest(picture.data)
-            if key not in self.cache:
+            row = self.cache.pop(key, None)
+            if row is None:
                 # One at a time, since a batch's makeup changes the last bits of its results.
-                self.cache[key] = self._run(to_tensor(checks.finite(picture, "the observation")))
-            self.cache.move_to_end(key)
-            rows.append(self.cache[key])
+                row = self._run(to_tensor(checks.finite(picture, "the observation")))
+            self.cache[key] = row
+            rows.append(row)
             if len(self.cache) > self.capacity:
                 self.cache.popitem(last=False)
         return torch.from_numpy(np.stack(rows))
@@ -69,6 +70,16 @@ class Backbone:
             mean, std = (torch.tensor(self.config[key])[:, None, None] for key in ("mean", "std"))
             picture = (picture - mean) / std  # Broadcasting makes a grey picture RGB.
         return picture
+
+
+def open_backbone(
+    model: str | torch.nn.Module, size: int | None, capacity: int, device: torch.device
+) -> Backbone:
+    """Agents that name the same model share it and its cache, so a sweep extracts features once."""
+    return (_named if isinstance(model, str) else Backbone)(model, size, capacity, device)
+
+
+_named = lru_cache(maxsize=1)(Backbone)
 
 
 def _timm_model(name: str, size: int | None) -> torch.nn.Module:

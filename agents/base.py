@@ -12,7 +12,7 @@ import xxhash
 from gymnasium import spaces
 
 from agents import checkpoint, checks, exploration, presets, settings
-from agents.backbone import Backbone
+from agents.backbone import open_backbone
 from agents.encoder import Encoder
 from agents.layout import Layout, Offer
 from agents.models.base import Model, Task
@@ -62,6 +62,7 @@ class BanditAgent(Stateful):
         self.assemble(found, self.Settings.resolve(values, overrides), seed)
 
     def assemble(self, layout: Layout, chosen: Any, seed: int | None) -> None:
+        """Build the parts from finished settings, as loading does too."""
         self.layout, self.settings = layout, chosen
         self.device = _device(chosen.device)
         # The key keeps these streams apart from an environment's with the same seed.
@@ -71,7 +72,7 @@ class BanditAgent(Stateful):
         self.salt = int(self.rng.integers(2**63))
         self.backbone = None
         if getattr(chosen, "backbone", None) is not None:
-            self.backbone = Backbone(
+            self.backbone = open_backbone(
                 chosen.backbone, chosen.backbone_size, chosen.cache_size, self.device
             )
         self.encoder = Encoder(layout.shape, chosen, self.backbone)

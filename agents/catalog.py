@@ -72,7 +72,7 @@ class NeuralUCB(_NeuralAgent):
     """An MLP with an upper confidence bound (Zhou et al. 2020)."""
 
     name = "neural-ucb"
-    Settings = settings.NeuralBonusSettings
+    Settings: ClassVar[type[settings.Settings]] = settings.NeuralBonusSettings
 
     def build_rule(self) -> exploration.Rule:
         s = self.settings  # With the diagonal, the paper's bonus is √(λν Σ g²/U).
@@ -85,7 +85,7 @@ class NeuralTS(_NeuralAgent):
     """An MLP with Thompson sampling (Zhang et al. 2020)."""
 
     name = "neural-ts"
-    Settings = settings.NeuralBonusSettings
+    Settings: ClassVar[type[settings.Settings]] = settings.NeuralBonusSettings
 
     def build_rule(self) -> exploration.Rule:
         return exploration.Thompson(self.settings.nu)
@@ -95,7 +95,7 @@ class NeuralEpsilon(_NeuralAgent):
     """An MLP with ε-greedy exploration."""
 
     name = "neural-epsilon"
-    Settings = settings.NeuralEpsilonSettings
+    Settings: ClassVar[type[settings.Settings]] = settings.NeuralEpsilonSettings
 
     def build_rule(self) -> exploration.Rule:
         return exploration.EpsilonGreedy(self.settings.epsilon)
@@ -160,7 +160,7 @@ def load(
     overrides = {"device": device} | ({} if backbone is None else {"backbone": backbone})
     if header["backbone"] and (saved | overrides).get("backbone") is None:
         raise ValueError(f"{path} was saved with your own module: pass it again as backbone=")
-    fields = {k: tuple(v) if isinstance(v, list) else v for k, v in header["layout"].items()}
+    fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header["layout"].items()}
 
     agent = cls.__new__(cls)
     agent.assemble(Layout(**fields), cls.Settings.resolve(saved, overrides), seed=0)

@@ -12,24 +12,30 @@ Values = dict[str, Any]
 DEFAULT: dict[str, Values] = {
     "lin": {"nu": 0.5, "lam": 0.25},
     "lin image": {"nu": 0.1, "lam": 0.01, "max_values": 200, "normalise": True},
-    "kernel": {"nu": 0.1, "lam": 0.1, "max_points": 3000},
+    "kernel": {"nu": 0.1, "lam": 0.1, "max_points": 2500},
     "kernel image": {"max_values": 200, "max_points": 6000},
-    "cntk": {"nu": 0.1, "lam": 0.1, "max_points": 3000},
+    "cntk": {"nu": 0.2, "lam": 0.1, "max_points": 3000},
     "cntk image": {"nu": 0.08, "lam": 0.03, "max_values": 3072, "max_points": 10_000},
-    "network": {"nu": 0.5, "lam": 0.03, "epsilon": 0.03, "max_values": 3072},
-    "network ts": {"nu": 0.3},
-    "network vector": {"batch_size": 64, "dropout": 0.0, "hidden_rate": 0.3},
+    "network": {"nu": 0.5, "lam": 0.03, "epsilon": 0.015, "max_values": 3072},
+    "network ts": {"nu": 0.2},
+    "network vector": {
+        "epsilon": 0.03,
+        "batch_size": 64,
+        "late_steps": 0.5,
+        "dropout": 0.0,
+        "hidden_rate": 0.3,
+    },
     "network backbone": {"batch_size": 32, "dropout": 0.3, "early_steps": 1.0},
     "neural image": {"batch_size": 32, "max_values": 800},
     "neural vector": {"hidden": 256, "hidden_rate": 3.0, "late_steps": 0.7},
 }
 
-BEST = DEFAULT | {
+BEST: dict[str, Values] = DEFAULT | {
     "kernel vector": {"max_points": 10_000},
     "kernel image": {"max_values": 800, "max_points": 10_000},
     "cntk image": DEFAULT["cntk image"] | {"width": 128},
     "network image": {"batch_size": 32, "early_steps": 5.0, "late_steps": 1.0, "dropout": 0.2},
-    "cnn image": {"channels": (32, 64, 96), "stride": 1},
+    "cnn image": {"channels": (32, 64, 96)},
     "network vector": DEFAULT["network vector"] | {"batch_size": 128},
 }
 

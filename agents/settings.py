@@ -8,7 +8,6 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -34,7 +33,7 @@ class Settings:
     input_std: Positive = 1.0
 
     def __post_init__(self) -> None:
-        for name, hint in _hints(type(self)).items():
+        for name, hint in typing.get_type_hints(type(self), include_extras=True).items():
             value = getattr(self, name)
             if isinstance(value, np.generic | torch.device | list):
                 value = _plain(value)
@@ -86,8 +85,8 @@ class BackboneSettings(Settings):
 
 @dataclass(frozen=True)
 class TangentSettings(KernelSettings, BackboneSettings):
-    width: Count = 48  # Channels of the random network.
-    depth: Count = 3
+    width: Count = 32  # Channels of the random network.
+    depth: Count = 2
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,7 @@ class NetworkSettings(Settings):
     """The network and its training."""
 
     network: Literal["compact", "paper", "theory"] = "compact"
-    channels: tuple[Count, ...] = (32, 48, 64)
-    stride: Count = 2  # Of the first convolution; at 1 it is pooled instead.
+    channels: tuple[Count, ...] = (16, 48, 64)
     hidden: Count = 128
     dropout: Fraction = 0.1
     inhibition: bool = True  # Learn how far arms that share an input exclude each other.
@@ -110,10 +108,10 @@ class NetworkSettings(Settings):
     hidden_rate: Positive = 0.1  # The hidden layer's share of the learning rate.
     history_mb: Positive = 512.0  # Past this, the oldest inputs are dropped.
 
-    batch_size: Count = 16
-    early_steps: NonNegative = 4.0  # A round, until `early_rounds`; then falling as 1/t.
-    late_steps: NonNegative = 0.5  # A round, at the least.
-    early_rounds: Count = 350
+    batch_size: Count = 24
+    early_steps: NonNegative = 3.0  # A round, until `early_rounds`; then falling as 1/t.
+    late_steps: NonNegative = 0.4  # A round, at the least.
+    early_rounds: Count = 400
     adaptive: bool = True  # Train less while rewards are mostly noise.
     averaging: Fraction = 0.995  # Of the weights that decide, a step.
     weight_decay: NonNegative = 0.01
@@ -144,11 +142,6 @@ class CNNBonusSettings(NeuralBonusSettings, BackboneSettings):
 @dataclass(frozen=True)
 class CNNEpsilonSettings(NeuralEpsilonSettings, BackboneSettings):
     pass
-
-
-@cache
-def _hints(cls: type) -> dict[str, Any]:
-    return typing.get_type_hints(cls, include_extras=True)
 
 
 def _plain(value: np.generic | torch.device | list) -> Any:

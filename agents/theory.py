@@ -8,20 +8,26 @@ import torch
 import torch.nn.functional as F
 
 from agents.base import BanditAgent
-from agents.models.tangent import BIAS, GRID
+from agents.models import tangent
 from agents.neural.gradients import row_gradients
 from agents.neural.model import NeuralModel
+from agents.neural.network import Network, channels_last
+from agents.neural.paper import TheoryCNN
 
 
 def gradients(agent: BanditAgent, arms: Any) -> np.ndarray:
     """g(x; θ)/√m at the agent's present weights, (M, d), for M arms in the per-arm layout."""
-    if not isinstance(agent.model, NeuralModel) or agent.layout.shared:
-        raise ValueError("gradients need a neural agent whose arms are each their own input")
     offer = agent.layout.read(agent.layout.batch_of_one(arms))
     rows = agent.encoder(offer.inputs[0], offer.visitors.repeat(offer.arms, 0)).to(agent.device)
-    layers = row_gradients(agent.model.network, rows, rows.new_zeros(len(rows)).long())[1]
+    layers = row_gradients(_network(agent), rows, rows.new_zeros(len(rows)).long())[1]
     dense = torch.cat([layer.dense() for layer in layers], dim=1)
     return dense.double().cpu().numpy() / math.sqrt(agent.settings.width)
+
+
+def weights(agent: BanditAgent) -> np.ndarray:
+    """θ, (d,), in the order of `gradients`."""
+    parameters = _network(agent).parameters()
+    return torch.cat([channels_last(p.detach()) for p in parameters]).double().cpu().numpy()
 
 
 def tangent_kernel(agent: BanditAgent, arms: Any) -> np.ndarray:
@@ -62,12 +68,14 @@ def regret_bound(rounds: int, dimension: float, lam: float, delta: float, s_bar:
 
 
 def exact_cntk(images: np.ndarray, depth: int = 2) -> np.ndarray:
-    """The normalised infinite-width kernel that `cntk-ucb` approximates, of (M, C, H, W) images.
+    """The normalised infinite-width kernel that `TangentFeatures` samples, of (M, C, H, W) images.
 
     It follows Arora et al. 2019 over all pairs of pixels, (M, M, H, W, H, W): keep images small.
     """
-    x = torch.as_tensor(images, dtype=torch.float64)
-    sigma = _convolve(torch.einsum("acij,bckl->abijkl", x, x) / x.shape[1]) + BIAS**2
+    x, side = torch.as_tensor(images, dtype=torch.float64), tangent.FIRST_SIDE
+    patches = F.unfold(x, side, padding=side // 2).view(*x.shape[:2], side**2, *x.shape[2:])
+    patches = (patches - (1 - tangent.BRIGHTNESS) * patches.mean(2, keepdim=True)).flatten(1, 2)
+    sigma = torch.einsum("acij,bckl->abijkl", patches, patches) / patches.shape[1] + tangent.BIAS**2
     theta = sigma
     for layer in range(depth):
         if layer:
@@ -78,14 +86,19 @@ def exact_cntk(images: np.ndarray, depth: int = 2) -> np.ndarray:
         cosine = (sigma / scale).clamp(-1, 1)
         slope = 1 - cosine.acos() / math.pi  # 2·E[ReLU′ ReLU′]
         sigma = scale * (cosine * slope + (1 - cosine**2).sqrt() / math.pi)  # 2·E[ReLU ReLU]
-        sigma, theta = (
-            _pool(part, lambda p: F.avg_pool2d(p, 2, ceil_mode=True))
-            for part in (sigma, theta * slope)
-        )
-    cells = min(GRID, sigma.shape[2]), min(GRID, sigma.shape[3])
-    pooled = _pool(sigma + theta, lambda p: F.adaptive_avg_pool2d(p, cells))
+        sigma, theta = _pool(sigma, tangent.pool), _pool(theta * slope, tangent.pool)
+    pooled = _pool(sigma + theta, tangent.cells)
     kernel = torch.einsum("abijij->ab", pooled)
     return (kernel / kernel.diag().outer(kernel.diag()).sqrt()).numpy()
+
+
+def _network(agent: BanditAgent) -> Network:
+    model = agent.model
+    if not (isinstance(model, NeuralModel) and isinstance(model.network, TheoryCNN)):
+        raise ValueError("this needs an agent made with preset='theory'")
+    if agent.layout.shared:
+        raise ValueError("this needs arms that are each their own input, as in SyntheticBandit-v0")
+    return model.network
 
 
 def _convolve(kernel: torch.Tensor) -> torch.Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ Prediction = tuple[torch.Tensor, torch.Tensor | None]
 class Task:
     """A model maps a row, an input flattened and then a visitor's features, to `heads` values.
 
-    Arms that share an input are one row with a head each. Otherwise each arm is a row, with one head.
+    Arms that share an input are one row with a head each. Otherwise each arm is a row.
     """
 
     shape: tuple[int, ...]
@@ -47,7 +48,7 @@ class Task:
 class Model(Stateful):
     """Keeps the reward scale and the window. On its own it predicts 0 for everything."""
 
-    STATE = ("rewards", "history", "rebuilt_at")
+    STATE: ClassVar[tuple[str, ...]] = ("rewards", "history", "rebuilt_at")
 
     def __init__(self, task: Task, settings: Settings, capacity: int | None = None) -> None:
         self.task, self.window = task, settings.window

@@ -6,8 +6,8 @@ import torch.nn.functional as F
 
 from agents.models.base import Model, Prediction, Task, by_head, with_ones
 from agents.models.cholesky import PANEL, InverseCholesky
-from agents.models.history import Column
 from agents.models.embedding import Embedding
+from agents.models.history import Column
 from agents.settings import KernelSettings, RBFSettings, TangentSettings
 from agents.state import Stateful
 
@@ -128,10 +128,9 @@ class RBFModel(KernelModel):
 
 
 class TangentModel(KernelModel):
-    """The normalised tangent kernel, in which different blocks are orthogonal.
+    """The normalised tangent kernel of a dense ReLU layer on the embedding, in closed form.
 
-    For images it is the cosine of centred tangent features. Other inputs have nothing to convolve,
-    and get the closed form for one dense ReLU layer.
+    An image is embedded as its convolutional tangent features. Different blocks are orthogonal.
     """
 
     def __init__(self, task: Task, settings: TangentSettings, rng: np.random.Generator) -> None:
@@ -144,9 +143,5 @@ class TangentModel(KernelModel):
         return F.normalize(F.pad(super().embed(rows), (0, 1), value=0.01))
 
     def kernel(self, dots: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-        import os
-
-        if os.environ.get("PIX") == "1":
-            return dots
         cosine = dots.clamp(-1, 1)
         return cosine + ((1 - cosine**2).sqrt() / 2 - cosine * cosine.acos()) / torch.pi

@@ -16,7 +16,7 @@ PIECE = 256
 
 
 class Smoother(Stateful):
-    """An RBF kernel on an embedding, spanned by a few landmarks, so a round costs the same forever."""
+    """An RBF kernel on an embedding, spanned by landmarks, so a round's cost never grows."""
 
     STATE = ("embedding", "landmarks", "whitener", "ridge")
 

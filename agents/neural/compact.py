@@ -19,6 +19,7 @@ class CompactNetwork(Network):
     count: torch.Tensor
     mean: torch.Tensor
     variance: torch.Tensor
+    gain: torch.Tensor
     others: torch.Tensor
 
     def __init__(self, task: Task, settings: NetworkSettings, convolutional: bool) -> None:
@@ -120,11 +121,11 @@ def _image_trunk(shape: tuple[int, ...], settings: NetworkSettings) -> nn.Sequen
     for depth, width in enumerate(settings.channels):
         rows, columns = (2 if side >= 6 and depth < 3 else 1 for side in sides)
         sides = [sides[0] // rows, sides[1] // columns]
-        if depth == 0 and settings.stride > 1:
-            layers.append(nn.Conv2d(channels, width, 3, (rows, columns), padding=1, bias=False))
-        else:
-            layers.append(nn.Conv2d(channels, width, 3, padding=1, bias=False))
-            layers.append(nn.MaxPool2d((rows, columns)))
+        # Pooling first leaves a quarter of the numbers to normalise.
+        layers += [
+            nn.Conv2d(channels, width, 3, padding=1, bias=False),
+            nn.MaxPool2d((rows, columns)),
+        ]
         layers += [nn.BatchNorm2d(width), nn.ReLU()]
         channels = width
     return nn.Sequential(*layers)
@@ -142,7 +143,7 @@ class _Convolution1d(nn.Module):
 
 
 def _vector_trunk(length: int, settings: NetworkSettings) -> nn.Sequential:
-    channels = max(2, min(settings.channels[0], MAX_1D_FEATURES // length))
+    channels = max(2, min(32, MAX_1D_FEATURES // length))
     return nn.Sequential(
         _Convolution1d(channels),
         nn.ReLU(),

@@ -22,7 +22,7 @@ class FallbackModel(NeuralModel):
         self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
     ) -> None:
         super().__init__(task, settings, rng, convolutional)
-        embedding = Embedding.tangent(task, 32, 2, rng) if convolutional else Embedding(task)
+        embedding = Embedding.tangent(task, 24, 2, rng) if convolutional else Embedding(task)
         self.smoother = Smoother(task, embedding, self.rewards)
         self.active, self.evidence, self.review_at = False, 0.0, FIRST_REVIEW
 
@@ -31,7 +31,8 @@ class FallbackModel(NeuralModel):
         return self.active and self.evidence < 0
 
     def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        return (self.smoother if self.smoothing else super()).predict(rows, widths)
+        predict = self.smoother.predict if self.smoothing else super().predict
+        return predict(rows, widths)
 
     def to_reward(self, values: np.ndarray) -> np.ndarray:
         return values if self.smoothing else super().to_reward(values)

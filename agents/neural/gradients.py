@@ -57,7 +57,7 @@ def row_gradients(
 
 def _patches(layer: nn.Conv2d, a: torch.Tensor) -> torch.Tensor:
     """(M, positions, kernel × channels). Channels go last, since that copies fastest."""
-    (height, width), (top, left) = layer.kernel_size, layer.padding
-    padded = F.pad(a.permute(0, 2, 3, 1), (0, 0, int(left), int(left), int(top), int(top)))
+    (height, width), (top, left) = layer.kernel_size, map(int, layer.padding)
+    padded = F.pad(a.permute(0, 2, 3, 1), (0, 0, left, left, top, top))
     windows = padded.unfold(1, height, layer.stride[0]).unfold(2, width, layer.stride[1])
     return windows.permute(0, 1, 2, 4, 5, 3).flatten(3).flatten(1, 2)

@@ -1,7 +1,8 @@
 """A network, its trainer and its uncertainty as one reward model."""
 
 import dataclasses
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -9,8 +10,8 @@ import torch
 from agents.models.base import Model, Prediction, Task
 from agents.neural.compact import CompactNetwork
 from agents.neural.network import Network
-from agents.neural.objective import Objective
 from agents.neural.noise import NoiseMeter
+from agents.neural.objective import Objective
 from agents.neural.paper import PaperCNN, PaperMLP, TheoryCNN
 from agents.neural.replay import Replay
 from agents.neural.schedules import GradientDescent, PaperSchedule
@@ -22,7 +23,14 @@ PIECE = 64  # A batch is learnt in pieces of this many rounds.
 
 
 class NeuralModel(Model):
-    STATE = ("network", "trainer", "uncertainty", "noise", "rng", "logistic")
+    STATE: ClassVar[tuple[str, ...]] = (
+        "network",
+        "trainer",
+        "uncertainty",
+        "noise",
+        "rng",
+        "logistic",
+    )
 
     def __init__(
         self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
@@ -50,7 +58,8 @@ class NeuralModel(Model):
     def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         for start in range(0, len(rows), PIECE):
             piece = slice(start, start + PIECE)
-            super().learn(rows[piece], heads[piece], rewards[piece])
+            with self._repeatable():
+                super().learn(rows[piece], heads[piece], rewards[piece])
 
     def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         self.train_on(rows, heads, rewards)
@@ -78,6 +87,12 @@ class NeuralModel(Model):
         rows, heads, _ = self.history[:]
         for piece in zip(rows.split(PIECE), heads.split(PIECE), strict=True):
             self.uncertainty.add(*piece)
+
+    def _repeatable(self) -> AbstractContextManager:
+        """cuDNN's quickest gradients differ from run to run."""
+        if self.task.device.type != "cuda":
+            return nullcontext()
+        return torch.backends.cudnn.flags(enabled=True, deterministic=True)
 
     def _refit(self) -> None:
         """Start again from the history, since logits mean nothing under squared loss."""

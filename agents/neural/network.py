@@ -15,3 +15,8 @@ class Network(nn.Module):
 
     def note(self, rows: torch.Tensor) -> None:
         """Take in the statistics of newly observed rows."""
+
+
+def channels_last(weight: torch.Tensor) -> torch.Tensor:
+    """Flat, with a convolution's channels last: the order in which it runs fastest."""
+    return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).flatten()

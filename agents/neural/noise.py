@@ -10,7 +10,7 @@ NOISY, CLEAR = 0.2, 0.33  # Correlations between prediction and reward.
 
 
 class NoiseMeter(Stateful):
-    """Rare clicks barely correlate with any prediction, and a network trained hard memorises them."""
+    """Rare clicks barely correlate with any prediction, and hard training memorises them."""
 
     STATE = ("count", "means")
 

@@ -58,7 +58,7 @@ class PaperCNN(StackedNetwork):
             channels = out
         hidden = nn.Linear(channels * height * width, settings.hidden)
         self.body = nn.Sequential(*layers, nn.Flatten(), hidden, nn.ReLU())
-        self.body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.body.to(memory_format=torch.channels_last)
         self.output = nn.Linear(settings.hidden, 1)
 
 

@@ -9,6 +9,7 @@ from torch import nn
 from agents.models.history import History
 from agents.neural.augment import Distortion
 from agents.neural.compact import CompactNetwork
+from agents.neural.network import channels_last
 from agents.neural.objective import Objective
 from agents.settings import NetworkSettings
 from agents.state import Stateful
@@ -88,7 +89,7 @@ class Replay(Stateful):
         gradients = torch.autograd.grad(
             values @ slope / size, self.parameters, materialize_grads=True
         )
-        self.update(torch.cat([_as_stored(gradient) for gradient in gradients]))
+        self.update(torch.cat([channels_last(gradient) for gradient in gradients]))
 
     def update(self, gradient: torch.Tensor) -> None:
         """AdamW on one flat vector, which spares a loop over layers, then the moving average."""
@@ -106,22 +107,17 @@ class Replay(Stateful):
         self.average.lerp_(self.weights, self._newest_share())
 
     def _newest_share(self) -> float:
-        """The average reaches further back as the rounds, which it lags behind, matter less each."""
+        """The average lags behind new rounds, so it reaches far back only once they matter less."""
         return max(1 - self.settings.averaging, min(1, 25 / self.rounds))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.task.device)
 
 
-def _as_stored(tensor: torch.Tensor) -> torch.Tensor:
-    """Flat, with a convolution's channels last: the order in which it runs fastest."""
-    return (tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor).flatten()
-
-
 def _flatten(network: nn.Module) -> torch.Tensor:
     """Make the network's parameters views of one vector, and return it."""
     parameters = list(network.parameters())
-    flat = torch.cat([_as_stored(parameter.detach()) for parameter in parameters])
+    flat = torch.cat([channels_last(parameter.detach()) for parameter in parameters])
     for p, part in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
         if p.ndim == 4:
             p.data = part.view(p.permute(0, 2, 3, 1).shape).permute(0, 3, 1, 2)

@@ -24,7 +24,7 @@ def state(agent):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_learns_an_easy_problem(toy, name, layout, shape):
     game = toy(layout, shape)
-    agent = game.agent(name)
+    agent = game.agent(name, **{"epsilon": 0.2} if "epsilon" in name else {})
     game.play(agent, 150)
     assert game.accuracy(agent) >= 0.9
 

@@ -1,0 +1,163 @@
+"""Regret and time against the project's targets, through train.py.
+
+    python benchmarks/regret.py paper --jobs 2
+    python benchmarks/regret.py pictures --photos FOLDER_OF_CLASS_FOLDERS
+    python benchmarks/regret.py tables --uci FOLDER --movielens ratings.csv
+
+Finished runs in --out are not played again. Settings were tuned on seeds from 100 up.
+"""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import xxhash
+
+import bandit_envs
+from bandit_lab import train
+from bandit_lab.records import RECORD, Record, run_folders
+from bandit_lab.results import gather, half_interval
+
+
+class Case(NamedTuple):
+    name: str
+    flags: str
+    regret: float | None = None  # Targets.
+    seconds: float | None = None
+    seeds: int = 5
+
+
+MNIST, NOT_MNIST = "--env MnistBandit-v0 --env-set split=train", "--env NotMnistBandit-v0"
+CIFAR = "--env Cifar10Bandit-v0 --env-set split=test arms=3"
+PHOTOS = "--env VisualAdsBandit-v0 --env-set root={photos}"
+DIGIT_ADS = "--env regret:DigitAds-v0"
+RESNET, DINO = "backbone=resnet18.a1_in1k", "backbone=vit_small_patch14_dinov2.lvd142m"
+TABLES = {
+    "mushroom": "--env TableBandit-v0 --env-set path={uci}/mushroom/agaricus-lepiota.data label=0",
+    "shuttle": "--env TableBandit-v0 --env-set path={uci}/shuttle/shuttle.trn label=-1",
+    "magic": "--env TableBandit-v0 --env-set path={uci}/magic/magic04.data label=-1",
+    "adult": "--env TableBandit-v0 --env-set path={uci}/adult/adult.data label=-1",
+    "MovieLens": "--env RatingsBandit-v0 --env-set path={movielens}",
+}
+BASELINES = {
+    "lin-ucb": (1850, 15),
+    "kernel-ucb": (1000, 30),
+    "neural-ucb": (1000, 30),
+    "neural-ts": (1000, 30),
+    "neural-epsilon": (1500, 30),
+    "cntk-ucb": (527, 90),
+    "cnn-ts": (500, 60),
+    "cnn-epsilon": (800, 60),
+}
+ABLATIONS = [
+    "",
+    "inhibition=false",
+    "augment=0",
+    "averaging=0",
+    "nu=0",
+    "hidden_rate=1",
+    "smoothing=0",
+]
+
+GROUPS = {
+    "paper": [
+        Case("MNIST", MNIST, 400, 60),
+        Case("notMNIST", NOT_MNIST, 950, 60),
+        Case("CIFAR-10", CIFAR, 3250, 90),
+        Case("Yelp, 459 pairs", "--env YelpBandit-v0 --env-set min_dislikes=2", 2400, 20),
+        Case("Yelp", "--env YelpBandit-v0", 5300, 20),
+    ],
+    "collapse": [Case("MNIST", MNIST, 400, 60, seeds=20)],
+    "baselines": [
+        Case(name, f"--env MnistBandit-v0 --env-set split=test --agent {name}", *targets, seeds=3)
+        for name, targets in BASELINES.items()
+    ],
+    "pictures": [
+        Case("photos, per-image Thompson", f"{PHOTOS} --agent regret:PerImageThompson"),
+        Case("photos, ResNet-18", f"{PHOTOS} --set {RESNET}", seconds=90),
+        Case("photos, DINOv2-small", f"{PHOTOS} --set {DINO} backbone_size=224"),
+        Case("digit ads", DIGIT_ADS, 280),
+        Case("digit ads, lin-ucb", f"{DIGIT_ADS} --agent lin-ucb"),
+        Case("CIFAR-10, ResNet-18", f"{CIFAR} --set {RESNET}", 1500),
+        Case("MNIST, 100 rounds late", f"{MNIST} --delay 100"),
+    ],
+    "best": [
+        Case("MNIST", f"{MNIST} --preset best", 263, seeds=3),
+        Case("MNIST, one winner", f"{MNIST} --preset best --set one_winner=true", 200, seeds=3),
+        Case("notMNIST", f"{NOT_MNIST} --preset best", 800, seeds=3),
+        Case("CIFAR-10", f"{CIFAR} --preset best", 2800, seeds=3),
+    ],
+    "ablation": [
+        Case(change or "default", f"{MNIST} --rounds 2000 {change and '--set'} {change}", seeds=3)
+        for change in ABLATIONS
+    ],
+    "tables": [
+        Case(f"{table}, {agent}", f"{flags} --agent {agent}", seeds=3)
+        for table, flags in TABLES.items()
+        for agent in ("random", "lin-ucb", "neural-ucb", "cnn-ucb")
+    ],
+}
+
+
+class PerImageThompson:
+    """The usual practice: a Beta posterior for each picture, blind to its looks."""
+
+    def __init__(self, observation_space: gym.Space, action_space: gym.Space, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.counts: dict[int, list[float]] = {}
+
+    def act(self, arms: np.ndarray) -> int:
+        return int(np.argmax([self.rng.beta(*self._counts(picture)) for picture in arms]))
+
+    def observe(self, arms: np.ndarray, action: int, reward: float) -> None:
+        self._counts(arms[action])[0 if reward else 1] += 1
+
+    def _counts(self, picture: np.ndarray) -> list[float]:
+        return self.counts.setdefault(xxhash.xxh3_64_intdigest(picture.data), [1.0, 1.0])
+
+
+def digit_ads(world_seed: int = 0, rounds: int = 10_000) -> gym.Env:
+    x, y = bandit_envs.load_mnist()
+    return gym.make("VisualAdsBandit-v0", x=x, y=y, world_seed=world_seed, rounds=rounds).unwrapped
+
+
+if __name__ != "__main__":
+    gym.register("DigitAds-v0", digit_ads)
+
+
+def measure(case: Case, options: dict[str, Any]) -> str:
+    out = options["out"] / "".join(c if c.isalnum() else "-" for c in case.flags)
+    flags = [flag.format(**options) for flag in shlex.split(case.flags)]
+    flags += ["--seeds", *map(str, range(case.seeds)), "--jobs", str(options["jobs"])]
+    train.main([*flags, "--no-keep-agents", "--out", str(out)])
+    [result] = gather(Record.read(folder / RECORD) for folder in run_folders(out))
+    regrets, seconds = result.regrets[: case.seeds], result.seconds[: case.seeds]
+    cells = [case.name, f"{regrets.mean():,.0f} ± {half_interval(regrets):,.0f}"]
+    cells += [f"{regrets.max():,.0f}", case.regret, f"{seconds.mean():.0f}", f"{seconds.max():.0f}"]
+    return f"| {' | '.join(str(cell or '') for cell in [*cells, case.seconds])} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("group", choices=GROUPS)
+    parser.add_argument("--only", default="", help="the cases whose names contain this")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    for data in ("photos", "uci", "movielens"):
+        parser.add_argument(f"--{data}", default=data)
+    options = vars(parser.parse_args())
+    print(
+        "| case | regret | worst seed | target | seconds | slowest | target |\n" + "|---" * 7 + "|"
+    )
+    for case in GROUPS[options["group"]]:
+        if options["only"] in case.name:
+            print(measure(case, options), flush=True)
+
+
+if __name__ == "__main__":
+    main()

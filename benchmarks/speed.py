@@ -1,0 +1,138 @@
+"""Times that don't depend on regret. Run on a quiet machine.
+
+python benchmarks/speed.py decision     # Among 100 cached pictures.
+python benchmarks/speed.py paper        # The 16M-parameter network against plain autograd.
+python benchmarks/speed.py long         # Time a round and memory, over 100,000 rounds.
+python benchmarks/speed.py interfaces   # Every agent and environment, by loop, runner, command.
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+import agents
+import bandit_envs
+from bandit_lab import train
+from bandit_lab.records import RECORD, Record, run_folders
+
+ROOT = Path(__file__).parent.parent
+
+
+def median_ms(call: Callable[[], Any], repeat: int) -> float:
+    call()
+    return 1e3 * float(np.median(timeit.repeat(call, number=1, repeat=repeat)))
+
+
+def decision() -> None:
+    rng = np.random.default_rng(0)
+    pictures = rng.integers(256, size=(100, 3, 128, 128), dtype=np.uint8)
+    space, actions = bandit_envs.ArmSpace(0, 1, pictures.shape), gym.spaces.Discrete(100)
+    for arms in (pictures, pictures / np.float32(255)):
+        agent = agents.make("cnn-ucb", space, actions, seed=0, backbone="resnet18.a1_in1k")
+        print(f"{arms.dtype}, new agent: {median_ms(lambda a=agent, x=arms: a.act(x), 200):.2f} ms")
+        for shown in rng.integers(100, size=1500):
+            agent.observe(arms[shown][None], 0, float(rng.random() < 0.02 + shown / 400))
+        milliseconds = median_ms(lambda a=agent, x=arms: a.act(x), 200)
+        print(f"{arms.dtype}, after 1,500 noisy rounds: {milliseconds:.2f} ms (target 2)")
+
+
+def paper() -> None:
+    env = gym.make("MnistBandit-v0", split="sample")
+    with warnings.catch_warnings(record=True) as told:
+        agent = agents.make("cnn-ucb", env.observation_space, env.action_space, preset="paper")
+    arms, _ = env.reset(seed=0)
+    network: Any = agent.model.network  # type: ignore[attr-defined]
+    parameters = list(network.parameters())
+    u = torch.ones(sum(parameter.numel() for parameter in parameters))
+    stacked = torch.tensor(arms).view(10, 1, 280, 28)
+
+    def plain(whole_batch: bool) -> None:
+        values = network.output(network.body(stacked)) if whole_batch else None
+        for i in range(10):
+            value = (
+                network.output(network.body(stacked[i : i + 1])) if values is None else values[i]
+            )
+            parts = torch.autograd.grad(value.sum(), parameters, retain_graph=True)
+            g = torch.cat([part.flatten() for part in parts])
+            (g * g / u).sum().sqrt()
+
+    ours = median_ms(lambda: agent.act(arms), 20)
+    print(*(warning.message for warning in told), f"our decision: {ours:.0f} ms", sep="\n")
+    for whole_batch, name in ((True, "through the whole batch"), (False, "through that arm alone")):
+        theirs = median_ms(lambda whole_batch=whole_batch: plain(whole_batch), 3)
+        print(f"one backward pass per arm, {name}: {theirs:.0f} ms, {theirs / ours:.0f} times ours")
+
+
+def long() -> None:
+    env = gym.make("MnistBandit-v0", rounds=100_000)
+    agent = agents.make("cnn-ucb", env.observation_space, env.action_space, seed=0)
+    regret = 0.0
+    for number, played in enumerate(agents.play(env, agent, seed=0), start=1):
+        regret += played.regret
+        if number in (8_000, 98_000):
+            began = time.perf_counter()
+        elif number in (10_000, 100_000):
+            milliseconds = (time.perf_counter() - began) / 2
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            print(f"round {number:,}: {milliseconds:.2f} ms, {peak:.0f} MB, regret {regret:.0f}")
+
+
+def interfaces(rounds: int = 100) -> None:
+    for code in (["train.py", "--help"], ["evaluate.py", "--help"], ["-c", "import bandit_envs"]):
+        command = [sys.executable, *code]
+        start = median_ms(lambda c=command: subprocess.run(c, cwd=ROOT, capture_output=True), 5)
+        print(f"{' '.join(code)}: {start:.0f} ms (target 500)")
+    print(f"\nms a round over the first {rounds}: own loop / runner / command")
+    for env_id, settings in {
+        "MnistBandit-v0": {},
+        "Cifar10Bandit-v0": {"split": "test"},
+        "YelpBandit-v0": {},
+        "SyntheticBandit-v0": {},
+    }.items():
+        env = gym.make(env_id, rounds=rounds, **settings)
+        flags = ["--env", env_id, "--rounds", str(rounds)]
+        flags += [part for item in settings.items() for part in ("--env-set", "=".join(item))]
+        for name in agents.AGENTS:
+            seconds = [by_command([*flags, "--agent", name])]
+            for way in (agents.run_episode, own_loop):
+                began = time.perf_counter()
+                way(env, agents.make(name, env.observation_space, env.action_space, seed=0), 0)
+                seconds.insert(0, time.perf_counter() - began)
+            print(env_id, name, " / ".join(f"{1e3 * s / rounds:.2f}" for s in seconds), flush=True)
+
+
+def own_loop(env: gym.Env, agent: agents.Agent, seed: int) -> None:
+    (arms, _), over = env.reset(seed=seed), False
+    while not over:
+        action = agent.act(arms)
+        next_arms, reward, _, over, _ = env.step(action)
+        agent.observe(arms, action, float(reward))
+        arms = next_arms
+
+
+def by_command(flags: list[str]) -> float:
+    with tempfile.TemporaryDirectory() as out:
+        train.main([*flags, "--out", out])
+        [folder] = run_folders(Path(out))
+        return Record.read(folder / RECORD).seconds
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (decision, paper, long, interfaces)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("part", choices=parts)
+    parts[parser.parse_args().part]()
