@@ -49,7 +49,6 @@ class Backbone:
                 self.cache.popitem(last=False)
         return torch.from_numpy(np.stack(rows))
 
-    @torch.no_grad()
     def _run(self, picture: torch.Tensor) -> np.ndarray:
         try:
             output = self.module(self._preprocess(picture).to(self.device))

@@ -17,6 +17,7 @@ from agents.encoder import Encoder
 from agents.layout import Layout, Offer
 from agents.models.base import Model, Task
 from agents.state import Stateful, gather
+from agents.torch_modes import find_device, own_torch_modes
 
 CHUNK_VALUES = 1 << 21  # Batches go through the model in pieces of about this many numbers.
 
@@ -61,10 +62,11 @@ class BanditAgent(Stateful):
         values = presets.lookup(self.name, preset, found, overrides.get("backbone") is not None)
         self.assemble(found, self.Settings.resolve(values, overrides), seed)
 
+    @own_torch_modes()
     def assemble(self, layout: Layout, chosen: Any, seed: int | None) -> None:
         """Build the parts from finished settings, as loading does too."""
         self.layout, self.settings = layout, chosen
-        self.device = _device(chosen.device)
+        self.device = find_device(chosen.device)
         # The key keeps these streams apart from an environment's with the same seed.
         self.rng, model_rng = np.random.default_rng(
             np.random.SeedSequence(seed, spawn_key=(0xA6E47,))
@@ -75,7 +77,7 @@ class BanditAgent(Stateful):
             self.backbone = open_backbone(
                 chosen.backbone, chosen.backbone_size, chosen.cache_size, self.device
             )
-        self.encoder = Encoder(layout.shape, chosen, self.backbone)
+        self.encoder = Encoder(layout, chosen, self.backbone)
         heads = layout.arms if layout.shared else 1
         task = Task(
             self.encoder.shape, layout.visitor_size, heads, self.device, bool(self.backbone)
@@ -143,6 +145,7 @@ class BanditAgent(Stateful):
         mean = self.model.to_reward(values)
         return Scores(mean, self.model.to_reward(values + bonus) - mean)
 
+    @own_torch_modes()
     def observe_batch(self, arms: Any, actions: Any, rewards: Any) -> None:
         offer = self.layout.read(arms)
         rounds = len(offer.inputs)
@@ -187,6 +190,7 @@ class BanditAgent(Stateful):
         # A backbone checks new pictures itself, so that cached ones are read only once.
         return self.layout.read(arms, check_inputs=self.backbone is None)
 
+    @own_torch_modes()
     def _predict(self, offer: Offer, explore: bool) -> tuple[np.ndarray, np.ndarray]:
         """Values and bonuses, (N, K), in the model's own units."""
         rounds, per_round, *shape = offer.inputs.shape
@@ -233,13 +237,3 @@ class BanditAgent(Stateful):
 def _pieces(count: int, size_of_each: int) -> Iterator[slice]:
     step = max(1, CHUNK_VALUES // size_of_each)
     return (slice(start, start + step) for start in range(0, count, step))
-
-
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.zeros(1, dtype=torch.float64, device=name).device
-    except (RuntimeError, AssertionError, TypeError) as error:
-        reason = str(error).partition("\n")[0]
-        raise ValueError(f"the device {name!r} cannot be used: {reason}") from error

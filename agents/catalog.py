@@ -15,6 +15,7 @@ from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
 from agents.neural.build import neural_model
 from agents.state import restore
+from agents.torch_modes import own_torch_modes
 
 
 class RandomAgent(BanditAgent):
@@ -144,6 +145,7 @@ def make(
     return AGENTS[name](observation_space, action_space, **options)
 
 
+@own_torch_modes()
 def load(
     path: str | os.PathLike[str],
     *,

@@ -23,8 +23,12 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], state: dict[str,
     metadata = {"format": FORMAT, "version": str(VERSION), "json": text}
     metadata["checksum"] = checksum(tensors, text)
     with atomic_write(path) as temporary:
-        arrays = {key: tensor.numpy() for key, tensor in tensors.items()}
-        temporary.write_bytes(safetensors.numpy.save(arrays, metadata))
+        try:
+            safetensors.numpy.save_file(
+                {k: v.numpy() for k, v in tensors.items()}, temporary, metadata
+            )
+        except safetensors.SafetensorError as error:
+            raise OSError(f"cannot write {path}: {error}") from error
 
 
 def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any]]:

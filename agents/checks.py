@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+import torch
 
 LARGEST = 1e15  # Sums of squares of anything larger overflow float32.
 
 
 def numbers(values: Any, name: str) -> np.ndarray:
     """`values` as an array of real numbers."""
-    array = np.asarray(values)
+    array = values.numpy(force=True) if torch.is_tensor(values) else np.asarray(values)
     if array.dtype.kind not in "biuf":
         raise ValueError(
             f"{name} must be real numbers, not {type(values).__name__} of {array.dtype}"

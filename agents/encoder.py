@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from agents.backbone import Backbone
+from agents.layout import Layout
 from agents.settings import Settings
 
 
@@ -16,13 +17,12 @@ class Encoder:
     `shape` is that of an input afterwards: (C, H, W) for an image and (D,) for a vector.
     """
 
-    def __init__(
-        self, shape: tuple[int, ...], settings: Settings, backbone: Backbone | None
-    ) -> None:
+    def __init__(self, layout: Layout, settings: Settings, backbone: Backbone | None) -> None:
+        shape = layout.shape
         if len(shape) > 3 or 0 in shape:
             raise ValueError(f"an input must be a vector or an image, not of shape {shape}")
         self.settings, self.backbone = settings, backbone
-        self.is_image = len(shape) > 1
+        self.is_image, self.holds_pixels = len(shape) > 1, layout.high in (1, 255)
         self.channels_last = len(shape) == 3 and shape[2] in (1, 3, 4) and min(shape[:2]) > 4
         blank = np.zeros((1, *shape), np.float32)
         self.shape = tuple(self._encode(blank).shape[1:])
@@ -50,6 +50,8 @@ class Encoder:
             return x.view(len(x), -1)
         if inputs.dtype == np.uint8:
             x /= 255
+        elif self.holds_pixels and inputs.max() > 2:  # Bytes that came as a list, or as floats.
+            x[x.flatten(1).amax(1) > 2] /= 255
         if self.channels_last:
             return x.permute(0, 3, 1, 2).contiguous()
         return x if x.ndim == 4 else x[:, None]

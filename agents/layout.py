@@ -1,7 +1,7 @@
 """How an observation holds its arms, and reading it accordingly."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ class Layout:
     arms: int
     shape: tuple[int, ...]  # of one input
     visitor_shape: tuple[int, ...] | None = None
+    high: float = field(default=1.0, compare=False)  # The space's upper bound.
 
     @classmethod
     def of(cls, observations: spaces.Space, actions: spaces.Space, kind: str | None) -> "Layout":
@@ -35,7 +36,8 @@ class Layout:
         arms, visitor_shape = int(actions.n), None
         if isinstance(observations, spaces.Dict) and set(observations) == {"context", "arms"}:
             visitor_shape = _box(observations["context"]).shape
-            observations, kind = observations["arms"], kind or "arms"
+            observations = observations["arms"]
+            kind = kind or KINDS.get(type(observations), "arms")
         shape = _box(observations).shape
         kind = kind or KINDS.get(type(observations)) or _plain_box_kind(shape, arms)
         leading = {"arms": (arms,), "blocks": (arms, arms), "context": ()}.get(kind)
@@ -47,7 +49,9 @@ class Layout:
                 f"not {shape}. For one input that all actions share use bandit_envs.ContextSpace "
                 "or layout='context'; for the paper's blocks, bandit_envs.BlockSpace"
             )
-        return cls(kind, arms, shape[len(leading) :], visitor_shape)
+        return cls(
+            kind, arms, shape[len(leading) :], visitor_shape, float(_box(observations).high.max())
+        )
 
     @property
     def shared(self) -> bool:
@@ -56,8 +60,8 @@ class Layout:
 
     def batch_of_one(self, observation: Any) -> Any:
         if isinstance(observation, Mapping):
-            return {key: np.asarray(part)[None] for key, part in observation.items()}
-        return np.asarray(observation)[None]
+            return {key: checks.numbers(part, key)[None] for key, part in observation.items()}
+        return checks.numbers(observation, "the observation")[None]
 
     def read(self, batch: Any, check_inputs: bool = True) -> Offer:
         """Check a batch of observations, and drop the zero blocks."""

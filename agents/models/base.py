@@ -76,6 +76,7 @@ class Model(Stateful):
         # Rebuilding is exact, where subtracting old rounds would drift.
         if self.window and self.rewards.count - self.rebuilt_at > self.capacity * 9 / 8:
             self.rebuilt_at = self.rewards.count - self.capacity
+            self.rewards.keep_only(self.history[:][2].tolist())
             self.rebuild()
 
     def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:

@@ -33,9 +33,8 @@ class InverseCholesky(Stateful):
         v, old = self.whiten(k), len(self)
         identity = torch.eye(len(k), dtype=k.dtype, device=k.device)
         corner, failed = torch.linalg.cholesky_ex(gram + self.lam * identity - v @ v.T)
-        if (
-            failed
-        ):  # Rounding can exceed a tiny λ. Such points repeat old ones, so give them no say.
+        # Rounding can exceed a tiny λ. Such points repeat old ones, so they get no say.
+        if failed:
             corner = identity * 1e8
         solved = torch.zeros_like(v)  # (K + λI)⁻¹k
         for start, panel in zip(range(0, old, PANEL), self._filled(), strict=True):

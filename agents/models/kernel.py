@@ -58,6 +58,7 @@ class KernelModel(Model):
         fits = torch.stack(
             [v @ arm.factor.z for v, arm in zip(whitened, self.arms, strict=True)], 1
         )
+        # The columns of z, and so of the fits, are those of the rewards, of ones and of u.
         z = torch.cat([arm.factor.z for arm in self.arms])
         totals, u = z[:, 2] @ z, self.shared(norms)[:, None]
         precision, unexplained = 1 + totals[2], u - fits[..., 2]  # Of β, and of u.

@@ -20,20 +20,33 @@ def spread(mean: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
 
 
 class RewardScale(Stateful):
-    """Rewards are `shift + scale × target`: as they are within [0, 1], otherwise standardised."""
+    """Rewards are `shift + scale × target`.
 
-    STATE = ("count", "mean", "squares", "in_unit_range")
+    Within [0, 1] the largest so far is the unit, and otherwise they are standardised.
+    """
+
+    STATE = ("count", "in_unit_range", "size", "mean", "squares", "largest")
 
     def __init__(self, enabled: bool) -> None:
-        self.enabled = enabled
-        self.count, self.mean, self.squares, self.in_unit_range = 0, 0.0, 0.0, True
+        self.enabled, self.count, self.in_unit_range = enabled, 0, True
+        self.keep_only([])
 
     def add(self, rewards: list[float]) -> None:
+        self.count += len(rewards)
+        self._measure(rewards)
+
+    def keep_only(self, rewards: list[float]) -> None:
+        """Take the scale from these rewards alone."""
+        self.size, self.mean, self.squares, self.largest = 0, 0.0, 0.0, 0.0
+        self._measure(rewards)
+
+    def _measure(self, rewards: list[float]) -> None:
         for reward in rewards:
-            self.count += 1
+            self.size += 1
             before = reward - self.mean
-            self.mean += before / self.count
+            self.mean += before / self.size
             self.squares += before * (reward - self.mean)
+            self.largest = max(self.largest, reward)
             self.in_unit_range &= 0 <= reward <= 1
 
     @property
@@ -47,14 +60,16 @@ class RewardScale(Stateful):
     @property
     def spread(self) -> float:
         """The standard deviation, or 1 until rewards have differed."""
-        return math.sqrt(self.squares / self.count) if self.squares > 0 else 1.0
+        return math.sqrt(self.squares / self.size) if self.squares > 0 else 1.0
 
     @property
     def scale(self) -> float:
-        return self.spread if self.standardised else 1.0
+        if not self.enabled:
+            return 1.0
+        return (self.largest or 1.0) if self.in_unit_range else self.spread
 
     def targets(self, sums: torch.Tensor) -> torch.Tensor:
         """A linear function of the targets, from the same of the rewards and of ones, (..., 2)."""
-        if not self.standardised:
+        if (self.shift, self.scale) == (0, 1):
             return sums[..., 0]
         return (sums[..., 0] - self.shift * sums[..., 1]) / self.scale

@@ -11,19 +11,19 @@ from agents.models.ridge import Ridge
 from agents.state import Stateful
 
 LANDMARKS = 400
-LAM, GAMMA = 15.0, 1.2
+LAM, GAMMA, DARING = 15.0, 1.2, 3.5
 PIECE = 256
 
 
 class Smoother(Stateful):
     """An RBF kernel on an embedding, spanned by landmarks, so a round's cost never grows."""
 
-    STATE = ("embedding", "landmarks", "whitener", "ridge")
+    STATE = ("embedding", "landmarks", "whitener", "ridge", "daring")
 
     def __init__(self, task: Task, embedding: Embedding, rewards: RewardScale) -> None:
         self.task, self.embedding, self.rewards = task, embedding, rewards
         self.landmarks = self.whitener = torch.empty(0, device=task.device)
-        self.ridge = Ridge(task.heads, 1, LAM, task.device)
+        self.ridge, self.daring = Ridge(task.heads, 1, LAM, task.device), 1.0
 
     def fit(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         """Start again from these rounds."""
@@ -34,6 +34,9 @@ class Smoother(Stateful):
         # Nyström: with these features, inner products of landmarks are their kernel.
         values, vectors = torch.linalg.eigh(self._kernel(self.landmarks).double())
         self.whitener = (vectors * values.clamp(min=1e-3).rsqrt()).float().contiguous()
+        # A few inputs that recur are worth exploring fully; among many that vary, luck does most of
+        # it. So widths shrink with the root of the kernel's effective rank.
+        self.daring = DARING * float(values.norm() / values.sum())
         self.ridge = Ridge(self.task.heads, count + 1, LAM, self.task.device)
         for piece in zip(rows.split(PIECE), heads.split(PIECE), rewards.split(PIECE), strict=True):
             self.add(*piece)
@@ -41,7 +44,8 @@ class Smoother(Stateful):
     def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
         """In reward units."""
         means, lengths = self.ridge.predict(self._features(rows), self._centred(), widths)
-        return means + self.rewards.mean, None if lengths is None else self.rewards.spread * lengths
+        scale = self.daring * self.rewards.spread
+        return means + self.rewards.mean, None if lengths is None else scale * lengths
 
     def add(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> torch.Tensor:
         """Learn these rounds, and return what was predicted for them before."""

@@ -9,7 +9,8 @@ from agents.models.moments import add_rows, spread
 from agents.neural.network import Network
 from agents.settings import NetworkSettings
 
-CPU_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
+# Older releases of torch cannot tell, and stay in float32.
+CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
 MAX_1D_FEATURES = 512  # A long vector gets fewer channels.
 
 
@@ -20,7 +21,6 @@ class CompactNetwork(Network):
     mean: torch.Tensor
     variance: torch.Tensor
     gain: torch.Tensor
-    others: torch.Tensor
 
     def __init__(self, task: Task, settings: NetworkSettings, convolutional: bool) -> None:
         super().__init__()
@@ -45,7 +45,6 @@ class CompactNetwork(Network):
         self.output.bias.data.zero_()
         self.inhibits = task.heads > 1 and (settings.inhibition or settings.one_winner)
         self.inhibition = nn.Parameter(torch.tensor(0.5))
-        self.register_buffer("others", -1e4 * torch.eye(task.heads), persistent=False)
 
         tracked = task.visitor_size if self.takes_images else task.row_size
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
@@ -106,12 +105,23 @@ class CompactNetwork(Network):
             values = plain if mirrored is None else torch.where(mirrored[:, None], mirror, plain)
         if self.inhibits:
             # At 0 the arms are independent. At 1 the sigmoids of the values are a softmax.
-            rivals = torch.logsumexp(values[:, None] + self.others, dim=2)
+            rivals = _log_sum_exp_of_others(values)
             values = values - (rivals if self.one_winner else self.inhibition * rivals)
         return values, hidden
 
     def _standardise(self, x: torch.Tensor) -> torch.Tensor:
         return ((x - self.mean) * self.gain).clamp(-5, 5)
+
+
+def _log_sum_exp_of_others(values: torch.Tensor) -> torch.Tensor:
+    """For each of (M, K) values, log Σ exp over the rest of its row.
+
+    >>> _log_sum_exp_of_others(torch.tensor([[1.0, 2.0, 5.0]]).log()).exp()
+    tensor([[7.0000, 6.0000, 3.0000]])
+    """
+    top = values.detach().amax(1, keepdim=True)
+    shares = (values - top).double().exp()
+    return top + (shares.sum(1, keepdim=True) - shares + 1e-15).log().float()
 
 
 def _image_trunk(shape: tuple[int, ...], settings: NetworkSettings) -> nn.Sequential:

@@ -38,10 +38,9 @@ class NeuralModel(Model):
         super().__init__(task, settings, max(1, int(settings.history_mb * 2**18 / task.row_size)))
         self.settings, self.rng, self.convolutional = settings, rng, convolutional
         self.objective = Objective(settings, self.rewards)
-        self.working_size = 16 * task.row_size + task.heads * (task.heads + settings.hidden)
+        self.working_size = 16 * task.row_size + task.heads * settings.hidden
         self._start()
 
-    @torch.no_grad()
     def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
         return self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
 
@@ -54,7 +53,6 @@ class NeuralModel(Model):
             cause = "one_winner" if self.settings.one_winner else "loss='logistic'"
             raise ValueError(f"the reward {outside[0]} is outside [0, 1], which {cause} needs")
 
-    @torch.no_grad()
     def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         for start in range(0, len(rows), PIECE):
             piece = slice(start, start + PIECE)
@@ -96,13 +94,14 @@ class NeuralModel(Model):
 
     def _refit(self) -> None:
         """Start again from the history, since logits mean nothing under squared loss."""
+        noise = self.noise.level
         self._start()
         self.network.note(self.history[:][0])
-        self.trainer.train(self.history, len(self.history), noise=0)
+        self.trainer.train(self.history, len(self.history), noise)
         self._recount()
 
     def _start(self) -> None:
-        self.logistic, self.noise = self.objective.logistic, NoiseMeter()
+        self.logistic, self.noise = self.objective.logistic, NoiseMeter(self.rewards)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
             self.network = self._network().to(self.task.device).eval()

@@ -35,8 +35,8 @@ class Replay(Stateful):
         self.task = task = network.task
         shared = {id(buffer): buffer for buffer in network.buffers()}
         self.learner = copy.deepcopy(network, shared).train()
-        self.average, self.weights = _flatten(network), _flatten(self.learner)
-        self.parameters = list(self.learner.parameters())
+        self.network = network
+        self._flatten()
         self.norms = [m for m in self.learner.modules() if isinstance(m, nn.BatchNorm2d)]
         slow = settings.hidden_rate
         rates = {"hidden.weight": slow, "hidden.bias": slow, "inhibition": 3.0}
@@ -47,6 +47,15 @@ class Replay(Stateful):
         self.distortion = None
         if task.is_image and settings.augment:
             self.distortion = Distortion(task.shape, settings.augment, task.device)
+
+    def __setstate__(self, state: dict) -> None:
+        """A copy of a view is no view, so a copied agent must flatten its networks again."""
+        vars(self).update(state)
+        self._flatten()
+
+    def _flatten(self) -> None:
+        self.average, self.weights = _as_one_vector(self.network), _as_one_vector(self.learner)
+        self.parameters = list(self.learner.parameters())
 
     def train(self, history: History, rounds: int, noise: float) -> None:
         """Take the steps that `rounds` more rounds have earned."""
@@ -114,7 +123,7 @@ class Replay(Stateful):
         return torch.as_tensor(array, device=self.task.device)
 
 
-def _flatten(network: nn.Module) -> torch.Tensor:
+def _as_one_vector(network: nn.Module) -> torch.Tensor:
     """Make the network's parameters views of one vector, and return it."""
     parameters = list(network.parameters())
     flat = torch.cat([channels_last(parameter.detach()) for parameter in parameters])

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from agents.models.base import Task
 from agents.models.cholesky import InverseCholesky
+from agents.models.history import Column
 from agents.models.ridge import Ridge, shrink_root
 from agents.neural.gradients import row_gradients
 from agents.neural.network import Network
@@ -111,7 +112,8 @@ class Full(Uncertainty):
     ) -> None:
         super().__init__(network, task, curvature)
         self.settings = settings
-        self.gradients = self._features(*self._probe())[1][:0]  # The played ones, (t, d).
+        self.none = self._features(*self._probe())[1][:0]
+        self.gradients = Column(self.none, self.none.shape[1] + 1)  # The played ones, (t, d).
         self.factor = InverseCholesky(settings.lam, 0, task.device)
         self.primal: torch.Tensor | None = None  # The root of A⁻¹, once t exceeds d.
         self.log_det = 0.0  # log(det A / det λI)
@@ -133,12 +135,12 @@ class Full(Uncertainty):
             if self.primal is not None:
                 shrink_root(g @ self.primal.T, self.primal)
                 continue
-            self.factor.add(g @ self.gradients.T, g @ g.T, g[:, :0])
-            self.gradients = torch.cat([self.gradients, g])
-            if len(self.gradients) > g.shape[1]:
+            self.factor.add(g @ self.gradients.values.T, g @ g.T, g[:, :0])
+            self.gradients.append(g)
+            if self.gradients.size > g.shape[1]:
                 ridge = Ridge(1, g.shape[1], self.settings.lam, g.device)
-                ridge.add(self.gradients, heads.new_zeros(len(self.gradients)))
-                self.primal, self.gradients = ridge.root[0], g[:0]
+                ridge.add(self.gradients.values, heads.new_zeros(self.gradients.size))
+                self.primal, self.gradients.values = ridge.root[0], self.none
                 self.factor = InverseCholesky(self.settings.lam, 0, g.device)
         return values
 
@@ -152,7 +154,7 @@ class Full(Uncertainty):
     def _variance(self, g: torch.Tensor) -> torch.Tensor:
         if self.primal is not None:
             return (g @ self.primal.T).square().sum(1)
-        explained = self.factor.whiten(g @ self.gradients.T).square().sum(1)
+        explained = self.factor.whiten(g @ self.gradients.values.T).square().sum(1)
         return (g.square().sum(1) - explained).clamp(min=0) / self.settings.lam
 
 

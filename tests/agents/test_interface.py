@@ -55,7 +55,8 @@ def test_bytes_are_the_same_picture_as_floats(toy):
     agent = game.agent("cnn-ucb")
     game.play(agent, 5)
     picture = game.rng.integers(256, size=(3, 1, 8, 8), dtype=np.uint8)
-    assert np.allclose(agent.scores(picture), agent.scores(picture / 255), atol=1e-6)
+    for same in (picture / 255, picture.tolist(), torch.tensor(picture / 1.0, requires_grad=True)):
+        assert np.allclose(agent.scores(picture), agent.scores(same), atol=1e-6)
 
 
 @pytest.mark.parametrize("explore", [True, False])

@@ -10,6 +10,7 @@ from torch import nn
 
 import agents
 from agents import theory
+from agents.models import smoother
 from agents.models.history import History
 from agents.neural.augment import Distortion
 from bandit_envs import ArmSpace, BlockSpace, ContextSpace
@@ -188,6 +189,35 @@ def test_mirroring_does_not_confuse_left_and_right():
     sides, actions = np.random.default_rng(0).integers(2, size=(2, 80))
     agent.observe_batch(pair[sides], actions, sides == actions)
     assert agent.scores_batch(pair).mean == pytest.approx(np.eye(2), abs=0.1)
+
+
+def test_rare_clicks_slow_training_and_bring_in_the_smoother(toy, tmp_path):
+    game = toy("arms", (1, 8, 8))
+    agent, clear = game.agent("cnn-ucb"), game.agent("neural-ucb")
+    arms, winners = game.batch(1500)
+    actions = game.rng.integers(3, size=1500)
+    agent.observe_batch(arms, actions, game.rng.random(1500) < 0.05 + 0.07 * (actions == winners))
+    clear.observe_batch(arms[:300], actions[:300], (actions == winners)[:300])
+    assert (agent.model.noise.level, agent.model.active) == (1, True)
+    assert (clear.model.noise.level, clear.model.active) == (0, False)
+    assert game.accuracy(agent) >= 0.9
+    agent.save(tmp_path / "agent")
+    loaded = agents.load(tmp_path / "agent")
+    assert toy("arms", (1, 8, 8)).play(loaded, 9) == toy("arms", (1, 8, 8)).play(agent, 9)
+    assert np.array_equal(loaded.scores(arms[0]), agent.scores(arms[0]))
+
+
+def test_the_smoother_is_kernel_regression_when_every_round_is_a_landmark(toy):
+    game = toy()
+    model = game.agent("neural-ucb").model
+    rows, rewards = torch.tensor(game.batch(40)[0]), torch.tensor(game.rng.random(40))
+    model.rewards.add(rewards.tolist())
+    model.smoother.fit(rows, torch.zeros(40, dtype=torch.int64), rewards)
+    points = model.smoother.embedding(rows).double()
+    kernel = torch.exp(-smoother.GAMMA * torch.cdist(points, points) ** 2) + 9
+    weights = torch.linalg.solve(kernel + smoother.LAM * torch.eye(40), rewards - rewards.mean())
+    means = model.smoother.predict(rows, widths=False)[0][:, 0]
+    assert torch.allclose(means, rewards.mean() + kernel @ weights, atol=1e-4)
 
 
 def test_logistic_loss_refuses_other_rewards(toy):

@@ -1,5 +1,6 @@
 """What every agent promises."""
 
+import copy
 import random
 
 import numpy as np
@@ -206,3 +207,46 @@ def test_other_presets_run_and_reload(toy, name, preset, shape, tmp_path):
         toy("blocks", shape, seed=1).play(each, 9)
     arms, _ = game.draw()
     assert np.array_equal(loaded.scores(arms), agent.scores(arms))
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_a_copy_goes_on_learning(toy, name):
+    agent = toy().agent(name)
+    toy().play(agent, 5)
+    twin = copy.deepcopy(agent)
+    assert toy().play(twin, 10) == toy().play(agent, 10)
+    assert state(twin) == state(agent)
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_the_callers_torch_modes_make_no_difference(toy, name):
+    def run():
+        game = toy("context", (1, 16, 16))
+        return game.play(game.agent(name), 8)
+
+    expected = run()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            assert run() == expected
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize("name", ["lin-ucb", "kernel-ucb", "cntk-ucb", "neural-ucb"])
+def test_learns_from_small_rewards(toy, name):
+    game = toy()
+    agent = game.agent(name)
+    game.play(agent, 200, pay=lambda winner, action: 0.002 * (winner == action))
+    assert game.accuracy(agent) >= 0.9
+
+
+@pytest.mark.parametrize("name", ["lin-ucb", "kernel-ucb", "neural-ucb"])
+def test_a_window_forgets_a_freak_reward(toy, name):
+    game = toy()
+    agent = game.agent(name, window=100)
+    agent.observe(game.draw()[0], 0, 1e6)
+    game.play(agent, 300)
+    arms, winner = game.draw()
+    assert agent.probabilities(arms)[winner] == 1
