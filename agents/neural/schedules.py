@@ -14,12 +14,13 @@ from agents.settings import NetworkSettings
 from agents.state import Stateful
 
 GOOD_ENOUGH = 1e-3  # A pass with this mean squared error ends a training.
+DIVERGED, SMALLEST_RATE = 100, 1e-30
 
 
 class PaperSchedule(Stateful):
     """One-sample SGD from the current weights: every 10 rounds at first, then every 100."""
 
-    STATE = ("rounds",)
+    STATE = ("rounds", "rate")
 
     def __init__(
         self,
@@ -29,7 +30,7 @@ class PaperSchedule(Stateful):
         rng: np.random.Generator,
     ) -> None:
         self.network, self.settings, self.objective, self.rng = network, settings, objective, rng
-        self.rounds = 0
+        self.rounds, self.rate = 0, settings.learning_rate
 
     def is_due(self, round_number: int) -> bool:
         return round_number % (10 if round_number <= self.settings.early_rounds else 100) == 0
@@ -37,40 +38,43 @@ class PaperSchedule(Stateful):
     def train(self, history: History, rounds: int, noise: float) -> None:
         self.rounds += rounds
         if any(map(self.is_due, range(self.rounds - rounds + 1, self.rounds + 1))):
-            self.network.train()
-            try:
-                self._fit(*history[:])
-            finally:
-                self.network.eval()
+            before = copy.deepcopy(self.network.train().state_dict())
+            # The published rate diverges on large inputs. Then go back, and keep to half of it.
+            while not self._fit(*history[:]) and self.rate > SMALLEST_RATE:
+                self.network.load_state_dict(before)
+                self.rate /= 2
+            self.network.eval()
 
     def hours(self, row: torch.Tensor, rounds: int) -> float:
         """The most that training can take over `rounds` rounds, from timing steps on a copy."""
         trial = copy.deepcopy(self.network)
-        step = _sgd(trial, self.settings, self.objective)
+        step = _sgd(trial, self.rate, self.settings.momentum, self.objective)
         zero = row.new_zeros(1)
         seconds = min(timeit.repeat(lambda: step(row, zero.long(), zero), number=1, repeat=3))
         return (
             seconds * self.settings.max_steps * sum(map(self.is_due, range(1, rounds + 1))) / 3600
         )
 
-    def _fit(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
+    def _fit(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> bool:
+        """One training. False if it diverged."""
+        limit = DIVERGED * (1 + float(rewards.square().max()))
         columns = rows.split(1), heads.split(1), self.objective.targets(rewards).split(1)
         samples = [[column[i] for column in columns] for i in self.rng.permutation(len(rows))]
-        step = _sgd(self.network, self.settings, self.objective)
+        step = _sgd(self.network, self.rate, self.settings.momentum, self.objective)
         for left in range(self.settings.max_steps, 0, -len(samples)):
-            errors = torch.cat([step(*sample) for sample in samples[:left]])
-            if errors.square().mean() <= GOOD_ENOUGH:
-                return
+            loss = torch.cat([step(*sample) for sample in samples[:left]]).square().mean()
+            if not GOOD_ENOUGH < loss < limit:
+                break
+        return bool(loss < limit and self.network(rows[-1:], heads[-1:]).square() < limit)
 
 
 def _sgd(
-    network: Network, settings: NetworkSettings, objective: Objective
+    network: Network, rate: float, momentum: float, objective: Objective
 ) -> Callable[..., torch.Tensor]:
     """A function that takes one SGD step on (f − r)², with fresh momentum, and returns f − r."""
     parameters = list(network.parameters())
     weights = [parameter.detach() for parameter in parameters]
     velocities = [torch.zeros_like(weight) for weight in weights]
-    momentum, rate = settings.momentum, 2 * settings.learning_rate
 
     def step(row: torch.Tensor, head: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         with torch.enable_grad():
@@ -83,7 +87,7 @@ def _sgd(
             if momentum:
                 gradient = torch.add(gradient, velocity, alpha=momentum, out=velocity)
             if gradient is not None:
-                weight.sub_(gradient, alpha=rate)
+                weight.sub_(gradient, alpha=2 * rate)
         return error
 
     return step

@@ -81,6 +81,14 @@ def test_paper_preset_equals_one_backward_pass_per_arm(toy, name, shape):
                     break
 
 
+def test_paper_schedule_recovers_from_a_rate_that_diverges(toy):
+    game = toy("blocks")
+    agent = game.agent("neural-epsilon", preset="paper", input_std=0.02, max_steps=200)
+    game.play(agent, 80)
+    assert agent.model.trainer.rate < 0.01
+    assert np.abs(agent.scores(game.draw()[0]).mean).max() < 10
+
+
 def test_the_big_network_says_how_long_it_takes_on_a_cpu():
     space = BlockSpace(0, 1, (10, 10, 1, 28, 28))
     with pytest.warns(UserWarning, match=r"16,076,161 parameters.*hours"):
