@@ -6,6 +6,7 @@ The public data comes from $BANDIT_DATA_DIR, or is downloaded. The pictures are 
 temporary folder, where 100,000 need about 6 GB while `load_pictures` runs.
 """
 
+import argparse
 import io
 import multiprocessing
 import resource
@@ -21,7 +22,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import tyro
 from PIL import Image
 
 import bandit_envs
@@ -29,7 +29,7 @@ import bandit_envs
 STEPS = 10_000
 
 
-def main(pictures: int = 100_000) -> None:
+def main(pictures: int) -> None:
     print(f"import bandit_envs: {import_seconds():.2f} s, Python's start included (target 0.5)")
     with tempfile.TemporaryDirectory() as folder:
         few, many = Path(folder, "few"), Path(folder, "many")
@@ -102,4 +102,8 @@ def write_pictures(root: Path, count: int) -> None:
 
 
 if __name__ == "__main__":
-    tyro.cli(main)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--pictures", type=int, default=100_000)
+    main(parser.parse_args().pictures)
