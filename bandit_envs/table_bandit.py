@@ -14,6 +14,7 @@ from bandit_envs.files import fingerprint
 from bandit_envs.labelled import Encoding, LabelledBandit
 from bandit_envs.tables import Table, encode, fit_features, read_table
 from bandit_envs.tables.features import MAX_DEVIATIONS
+from bandit_envs.tables.table import folded
 
 Column = str | int
 
@@ -27,6 +28,8 @@ class TableBandit(LabelledBandit):
     Observation: a `ContextSpace` (C,) of standardised numbers and one-hot categories.
     Action: a class, in sorted order.
     Reward: 1 for the right class, else 0.
+
+    With `like`, the features and classes are those of that other file, such as a training set.
     """
 
     def __init__(
@@ -34,6 +37,7 @@ class TableBandit(LabelledBandit):
         path: str | Path,
         label: Column,
         *,
+        like: str | Path | None = None,
         drop: Column | Sequence[Column] = (),
         categorical: Column | Sequence[Column] = (),
         header: bool | None = None,
@@ -44,11 +48,13 @@ class TableBandit(LabelledBandit):
         render_mode: str | None = None,
     ) -> None:
         path = Path(path).expanduser()
+        like = path if like is None else Path(like).expanduser()
         if header is None and isinstance(label, str):
             header = True
         examples = _load(
             path,
-            fingerprint(path),
+            like,
+            (fingerprint(path), fingerprint(like)),
             label,
             _as_tuple(drop),
             _as_tuple(categorical),
@@ -66,24 +72,36 @@ def _as_tuple(columns: Column | Sequence[Column]) -> tuple[Column, ...]:
 @functools.lru_cache(maxsize=2)
 def _load(
     path: Path,
+    like: Path,
     _: object,
     label: Column,
     drop: tuple[Column, ...],
     categorical: tuple[Column, ...],
     **file_format: Any,
 ) -> Examples:
-    table = read_table(path, **file_format)
-    label = table.find(label)
+    table, classes, labels = _read(like, label, categorical, file_format)
     as_categories = set(map(table.find, categorical))
-    numeric_label = table.is_numeric(label) and label not in as_categories
-    table = _labelled_rows(table, label, numeric_label)
-    classes, labels = _classes(table, label, numeric_label)
-
-    unused = {label, *map(table.find, drop), *_row_ids(table)}
+    unused = {table.find(label), *map(table.find, drop), *_row_ids(table)}
     features = fit_features(table, [n for n in table.columns if n not in unused], as_categories)
     if not features:
-        raise ValueError(f"{path} has no column to learn from besides the label {label!r}")
+        raise ValueError(f"{like} has no column to learn from besides the label {label!r}")
+    if path != like:
+        table, own_classes, labels = _read(path, label, categorical, file_format)
+        arms = {folded(str(name)): arm for arm, name in enumerate(classes)}
+        labels = np.array([arms.get(folded(str(name)), -1) for name in own_classes])[labels]
+        table.refuse(table.find(label), labels < 0, f"is no class of {like}")
     return Examples(encode(table, features), labels, classes, (-MAX_DEVIATIONS, MAX_DEVIATIONS))
+
+
+def _read(
+    path: Path, label: Column, categorical: tuple[Column, ...], file_format: dict[str, Any]
+) -> tuple[Table, list[Any], np.ndarray]:
+    """The rows that have a label, their classes, and each row's index (N,) among those."""
+    table = read_table(path, **file_format)
+    name = table.find(label)
+    numeric = table.is_numeric(name) and name not in map(table.find, categorical)
+    table = _labelled_rows(table, name, numeric)
+    return table, *_classes(table, name, numeric)
 
 
 def _row_ids(table: Table) -> list[str]:

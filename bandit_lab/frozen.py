@@ -34,7 +34,7 @@ def score_saved(
     targets = {env_id or run.env for run in saved.values()}
     check_rules(rules, {(target,): env_keys(target) for target in targets})
 
-    misfits = []
+    misfits, scored = [], False
     for file, trained in saved.items():
         target = env_id or trained.env
         chosen = values_for((target,), env_keys(target), rules)
@@ -42,6 +42,8 @@ def score_saved(
             continue  # --env-set was about other environments.
         inherited = trained.env_settings if target == trained.env else {}
         env_settings = inherited | {key: value for key, [value] in chosen.items()}
+        if target.endswith("TableBandit-v0") and inherited and "path" in chosen:
+            env_settings.setdefault("like", inherited["path"])  # The features that it learnt.
         agent = agents.load(file, device=device)
         with make_env(target, env_settings, rounds, trained.seed) as env:
             try:
@@ -51,7 +53,8 @@ def score_saved(
                 continue
             run = replace(trained, env=target, env_settings=env_settings, rounds=env.rounds)
             yield _score(agent, env, _labelled(run, trained, agent))
-    if len(misfits) == len(saved):
+            scored = True
+    if not scored:
         raise ValueError(misfits[0])
     for line in misfits:
         say(f"left out: {line}")

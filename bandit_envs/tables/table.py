@@ -90,7 +90,7 @@ class Table:
         if pa.types.is_nested(cells.type):
             cells = pc.binary_join(cells.cast(pa.list_(pa.string())), LIST_SEPARATOR)
         encoded = cells.cast(pa.large_string()).fill_null("").dictionary_encode()
-        spell = _folded if fold else as_id
+        spell = folded if fold else as_id
         index: dict[str, int] = {}
         merged = [index.setdefault(spell(v), len(index)) for v in encoded.dictionary.to_pylist()]
         return list(index), np.array(merged, dtype=np.int64)[encoded.indices.to_numpy()]
@@ -140,7 +140,8 @@ def as_id(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """One spelling for a category."""
     text = " ".join(unicodedata.normalize("NFKC", as_id(text)).split())
     # Single letters are codes, where "a" and "A" differ.
     return text.casefold().removesuffix(".") if len(text) > 1 else text

@@ -54,6 +54,15 @@ def test_rows_without_a_label_are_left_out(make):
     assert env.examples.inputs[:, 0].tolist() == [-1, 1, -1, 1]
 
 
+def test_like_gives_another_files_features_and_classes(make, tmp_path):
+    (like := tmp_path / "train.csv").write_text(PETS + "2,long,ant\n")
+    env = make("pet,coat,weight\nDOG.,long,2\ncat,short,2\n", like=like)
+    assert env.examples.inputs.tolist() == [[0, 0, 1], [0, 1, 0]]
+    assert (env.classes, env.examples.labels.tolist()) == (["ant", "cat", "Dog"], [2, 1])
+    with pytest.raises(ValueError, match=r"row 5, column 'pet': 'owl' is no class of .*train"):
+        make(PETS + "2,long,owl\n", like=like)
+
+
 @pytest.mark.parametrize(
     ("text", "label", "cause"),
     [

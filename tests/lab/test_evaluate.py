@@ -184,3 +184,17 @@ def test_a_saved_agent_is_scored_frozen_in_its_own_world_on_fresh_draws(train, e
     assert json.loads(evaluate(f"{alone} {flags}"))[0]["agent"] == "mine.safetensors"
     with pytest.raises(SystemExit, match="does not fit"):
         evaluate(f"{alone} --env SyntheticBandit-v0 --env-set shape=7")
+
+
+def test_another_table_is_scored_with_the_features_that_the_agent_learnt(train, evaluate):
+    Path("train.csv").write_text("coat,pet\n" + "short,dog\nlong,cat\n" * 20)
+    Path("test.csv").write_text("coat,pet\n" + "long,cat\nshort,dog\n" * 20)
+    train("--env TableBandit-v0 --env-set path=train.csv label=pet --agent lin-ucb --out out")
+    [result] = json.loads(evaluate("out --env-set path=test.csv --json"))
+    assert (result["rounds"], result["regret_mean"]) == (40, 0)
+
+
+def test_scoring_no_agent_at_all_is_an_error(train, evaluate):
+    train("--env SyntheticBandit-v0 outsiders:Ladder-v0 --agent lin-ucb --rounds 3 --out out")
+    with pytest.raises(SystemExit, match="does not fit"):
+        evaluate("out --env-set shape=7")
