@@ -46,7 +46,7 @@ def read_table(
     try:
         if is_parquet(path):
             in_file = parquet.read_schema(path).names
-            names = list(filter(wanted, in_file))
+            names = list(filter(wanted, in_file)) or in_file[:1]  # One, to count the rows.
             columns = _read_parquet(path, names)
         else:
             layout = find_layout(_head(path), separator)

@@ -1,5 +1,6 @@
 """A log's arms: the file that describes them, and which ones each row was offered."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -77,7 +78,7 @@ def read_offers(table: Table, action: str, offered: str | None, arms: Arms | Non
     shown_ids, shown = table.ids(action)
     texts, menu = table.ids(offered) if offered else ([], np.zeros(len(table), int))
     seen = {*shown_ids, *(as_id(id) for text in texts for id in text.split(LIST_SEPARATOR))} - {""}
-    ids = arms.ids if arms else sorted(seen, key=lambda id: (len(id), id))  # 2 comes before 10.
+    ids = arms.ids if arms else _in_order(seen)
     index = {id: i for i, id in enumerate(ids)}
     if arms and (unknown := seen - index.keys()):
         raise ValueError(f"{table.path} has the arm {min(unknown)!r}, and {arms.features.path} not")
@@ -98,3 +99,13 @@ def read_offers(table: Table, action: str, offered: str | None, arms: Arms | Non
     why = f"is not among the arms in {offered!r}, which lists ids like a{LIST_SEPARATOR}b"
     table.refuse(action, places == NO_ARM, why)
     return Offers(ids, menus, menu, places)
+
+
+def _in_order(ids: set[str]) -> list[str]:
+    """As environments order their classes, so that an agent from one keeps its actions.
+
+    >>> _in_order({"10", "2", "-1"}), _in_order({"cat", "bird"})
+    (['-1', '2', '10'], ['bird', 'cat'])
+    """
+    numbered = all(re.fullmatch(r"-?[0-9]+", id) for id in ids)
+    return sorted(sorted(ids), key=int if numbered else str)

@@ -46,6 +46,8 @@ class Policy:
         """Observe, in order of time, the rows that are later than any learnt before."""
         if len(log := log.after(self.learnt_until)):
             self._learn(log, self.read(log))
+            # Kept, so that each action stays the same arm in a later log.
+            self.encoding = self.encoding or Encoding.unscaled(log, self.agent.layout)
 
     def save(self, path: str | Path) -> None:
         """Save the agent as `agents.load` reads it, and the rest beside it in PATH.log.json."""

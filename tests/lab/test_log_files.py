@@ -78,6 +78,12 @@ def test_parquet_has_types_of_its_own_and_columns_can_be_named(tmp_path):
     assert_is_the_log(logs.read_log(tmp_path / "log.parquet", propensity="p", **names))
 
 
+def test_parquet_with_none_of_the_usual_names_has_its_own_listed(tmp_path):
+    parquet.write_table(pa.table({"at": [1], "item": ["a"]}), tmp_path / "log.parquet")
+    with pytest.raises(ValueError, match="no column 'time'; its 2 are 'at', 'item'"):
+        logs.read_log(tmp_path / "log.parquet")
+
+
 def test_a_split_keeps_the_rows_of_one_moment_together(read):
     log = read("time,action,reward\n" + "".join(f"{t},a,0\n" for t in (3, 1, 2, 2, 2, 2, 1, 1)))
     assert [part.times.tolist() for part in log.split(0.5)] == [[1, 1, 1], [2, 2, 2, 2, 3]]

@@ -142,3 +142,24 @@ def test_a_log_without_propensities_teaches_but_gives_no_estimate(log):
     log = logs.read_log(log.path)
     printed = str(logs.evaluate(logs.warm_start("lin-ucb", log[:200]), log))
     assert printed.count("no estimate: the propensity is missing in 1,000 of 1,000 rows") == 4
+
+
+def log_of(path, paying, other):
+    rows = [f"{t},1,{paying if t % 2 else other},{t % 2},0.5" for t in range(100)]
+    path.write_text("\n".join(["time,context,action,reward,propensity", *rows]))
+    return logs.read_log(path)
+
+
+@pytest.mark.parametrize(("first", "second"), [("bird", "cat"), ("-1", "1"), ("2", "10")])
+def test_a_trained_agents_actions_are_the_ids_in_sorted_order(tmp_path, first, second):
+    agent = agents.make("lin-ucb", ContextSpace(0, 1, (1,)), Discrete(2))
+    agent.observe(np.ones(1), 0, 1.0)
+    log = log_of(tmp_path / "log.csv", paying=first, other=second)
+    assert logs.evaluate(agent, log, unseen=True).estimates["ips"].value == 1
+
+
+def test_an_action_stays_the_same_arm_from_log_to_log(tmp_path):
+    policy = logs.Policy(agents.make("lin-ucb", ContextSpace(0, 1, (1,)), Discrete(2)))
+    policy.learn(log_of(tmp_path / "may.csv", paying="b", other="a"))
+    june = log_of(tmp_path / "june.csv", paying="b", other="c")
+    assert logs.evaluate(policy, june, unseen=True).estimates["ips"].value == 1
