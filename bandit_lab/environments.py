@@ -2,6 +2,7 @@
 
 import inspect
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
@@ -68,10 +69,16 @@ def env_keys(env_id: str) -> set[str]:
     return set(keywords(load_env_creator(maker) if isinstance(maker, str) else maker))
 
 
+def import_by_name(module: str) -> ModuleType:
+    if not all(module.split(".")) or "/" in module or module.endswith(".py"):
+        raise ValueError(f"before the colon goes a module's name, as for import, not {module!r}")
+    return import_module(module)
+
+
 def _spec(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     if module:
-        import_module(module)
+        import_by_name(module)
     if name not in gym.registry:
         ours = [known for known in gym.registry if "Bandit" in known]
         raise ValueError(f"unknown environment {name!r}; {hint(name, ours)}")

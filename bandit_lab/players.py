@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 import agents
-from bandit_lab.environments import keywords
+from bandit_lab.environments import import_by_name, keywords
 from bandit_lab.rules import hint
 
 SB3 = {"sb3-ppo": "PPOAgent", "sb3-a2c": "A2CAgent", "sb3-dqn": "DQNAgent"}
@@ -23,7 +23,7 @@ def agent_class(name: str) -> Any:
     module, _, attribute = name.partition(":")
     if not (module and attribute):
         raise ValueError(f"unknown agent {name!r}; {hint(name, [*agents.AGENTS, *SB3])}")
-    cls = getattr(import_module(module), attribute, None)
+    cls = getattr(import_by_name(module), attribute, None)
     if not (hasattr(cls, "act") and hasattr(cls, "observe")):
         raise ValueError(f"{module} has no class {attribute} with the methods act and observe")
     return cls

@@ -99,6 +99,8 @@ def test_agents_need_not_be_kept(train):
         ("--agent lin-ucb outsiders:Stubborn --preset paper", "Stubborn has no preset 'paper'"),
         ("--agent outsiders:Nobody", "has no class Nobody"),
         ("--agent nowhere:Agent", "No module named 'nowhere'"),
+        ("--agent ./mine.py:Agent", "a module's name, as for import, not './mine.py'"),
+        ("--env ../mine:My-v0", "a module's name"),
         ("--agent sb3-ppo --delay 3", "cannot take late rewards"),
         ("--agent random --env-set split=test", "'split' is no setting"),
         ("--agent random --env-set noise=-1", "noise"),
