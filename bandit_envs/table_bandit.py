@@ -108,7 +108,15 @@ def _row_ids(table: Table) -> list[str]:
     """Columns that number the rows, and so give the label away in a sorted file."""
     names = list(table.columns)
     unnamed_index = names[0] == "#0" and names[-1] != f"#{len(names) - 1}"
-    return [name for name in names if ROW_ID.fullmatch(name)] + names[:unnamed_index]
+    ids = [name for name in names if ROW_ID.fullmatch(name) or _is_serial_id(table, name)]
+    return ids + names[:unnamed_index]
+
+
+def _is_serial_id(table: Table, name: str) -> bool:
+    """Such as PassengerId or order_id, if it rises with every row."""
+    if not (re.search(r"(?i:[ _-]id)$|[a-z]I[dD]$", name) and table.is_numeric(name)):
+        return False
+    return bool((np.diff(table.numbers(name)) > 0).all())
 
 
 def _labelled_rows(table: Table, label: str, numeric: bool) -> Table:

@@ -53,8 +53,9 @@ def play(
         del start
 
         with closing(_rounds(env, agent, record)) as rounds:
-            for _ in islice(rounds, record.played):
-                pass  # These are replayed, to bring the environment to where it was.
+            # These are replayed, to bring the environment to where it was.
+            if [played.reward for played in islice(rounds, record.played)] != record.rewards:
+                raise ValueError("the data has changed since this run began; use a new --out")
             due, began = record.seconds + every, time.perf_counter()
             for played in islice(rounds, run.rounds - record.played):
                 record.seconds += time.perf_counter() - began

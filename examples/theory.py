@@ -84,7 +84,7 @@ def plot(runs: dict[int, dict[str, np.ndarray]]) -> Figure:
         regret.plot(t, run["bound"], f"C{number}--")
     regret.set(title="Theorem 2: regret, and its bound (dashed)", xlabel="round", yscale="log")
     for axes in (drift, coverage, regret):
-        axes.legend()
+        axes.legend(loc="lower right" if axes is regret else "best", ncols=2)
     return figure
 
 

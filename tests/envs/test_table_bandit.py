@@ -77,3 +77,9 @@ def test_like_gives_another_files_features_and_classes(make, tmp_path):
 def test_an_unusable_table_is_refused(make, text, label, cause):
     with pytest.raises(ValueError, match=cause):
         make(text, label)
+
+
+@pytest.mark.parametrize(("name", "features"), [("PassengerId", 1), ("order_id", 1), ("acid", 2)])
+def test_a_serial_id_is_no_feature(tmp_path, name, features):
+    (path := tmp_path / "t.csv").write_text(f"{name},age,y\n1,30,a\n2,20,a\n5,40,b\n")
+    assert gym.make("TableBandit-v0", path=path, label="y").observation_space.shape == (features,)

@@ -82,6 +82,18 @@ def test_an_interrupted_run_goes_on_as_if_never_stopped(
     same_as_unstopped("out", flags)
 
 
+def test_a_run_is_not_continued_on_changed_data(train, monkeypatch, capsys):
+    flags = "--env TableBandit-v0 --env-set path=t.csv label=y --agent lin-ucb --checkpoint-every 0"
+    Path("t.csv").write_text("x,y\n" + "1,a\n2,b\n" * 10)
+    stop_at(monkeypatch, seed=0, played=10, error=KeyboardInterrupt)
+    with pytest.raises(SystemExit, match="130"):
+        train(flags)
+    Path("t.csv").write_text("x,y\n" + "1,b\n2.5,a\n" * 10)
+    with pytest.raises(SystemExit, match="1 of 1 runs failed"):
+        train(flags)
+    assert "the data has changed" in capsys.readouterr().err
+
+
 def test_a_full_disk_stops_the_sweep_and_loses_nothing(
     train, monkeypatch, records, same_as_unstopped
 ):
