@@ -42,7 +42,13 @@ class NeuralModel(Model):
         self._start()
 
     def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        return self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
+        values, spreads = (
+            self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
+        )
+        if not self.rewards.count and self.settings.network == "compact":
+            # A tie, or the initial weights' favourite would get every round until a reward came.
+            values = torch.zeros_like(values)
+        return values, spreads
 
     def to_reward(self, values: np.ndarray) -> np.ndarray:
         return self.objective.to_reward(values)

@@ -228,6 +228,11 @@ def test_the_smoother_is_kernel_regression_when_every_round_is_a_landmark(toy):
     assert torch.allclose(means, rewards.mean() + kernel @ weights, atol=1e-4)
 
 
+def test_arms_are_played_evenly_until_the_first_reward(toy):
+    game = toy("context", (1, 8, 8))
+    assert game.agent("cnn-ucb").probabilities(game.draw()[0]) == pytest.approx([1 / 3] * 3)
+
+
 def test_logistic_loss_refuses_other_rewards(toy):
     game = toy()
     agent = game.agent("cnn-ucb", loss="logistic")
