@@ -14,7 +14,7 @@ DEFAULT: dict[str, Values] = {
     "lin image": {"nu": 0.1, "lam": 0.01, "max_values": 200, "normalise": True},
     "kernel": {"nu": 0.1, "lam": 0.1, "max_points": 2500},
     "kernel image": {"max_values": 200, "max_points": 6000},
-    "cntk": {"nu": 0.2, "lam": 0.1, "max_points": 3000},
+    "cntk": {"nu": 0.2, "lam": 0.1, "max_points": 2500},
     "cntk image": {"nu": 0.08, "lam": 0.03, "max_values": 3072, "max_points": 10_000},
     "network": {"nu": 0.5, "lam": 0.03, "epsilon": 0.015, "max_values": 3072},
     "network ts": {"nu": 0.2},
