@@ -136,6 +136,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=10_000)
     parser.add_argument("--tuning-rounds", type=int, default=1_500)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--only", nargs="+", default=[""], help="names that contain one of these")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("runs/peers.png"))
     options = parser.parse_args()
@@ -147,6 +148,8 @@ def main() -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.add_subplot(xlabel="ms a round", ylabel="regret", xscale="log")
     for name, (make, grid) in PLAYERS.items():
+        if not any(part in name for part in options.only):
+            continue
         settings = [dict(zip(grid, v, strict=True)) for v in itertools.product(*grid.values())]
         trials = [play(make, s, options.tuning_rounds, 100)[0] if s else 0 for s in settings]
         best = settings[np.argmin(trials)]

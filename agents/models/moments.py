@@ -4,6 +4,7 @@ import math
 
 import torch
 
+from agents.checks import LARGEST
 from agents.state import Stateful
 
 
@@ -25,7 +26,7 @@ class RewardScale(Stateful):
     Within [0, 1] the largest so far is the unit, and otherwise they are standardised.
     """
 
-    STATE = ("count", "in_unit_range", "size", "mean", "squares", "largest")
+    STATE = ("count", "in_unit_range", "size", "mean", "squares", "smallest", "largest")
 
     def __init__(self, enabled: bool) -> None:
         self.enabled, self.count, self.in_unit_range = enabled, 0, True
@@ -37,7 +38,8 @@ class RewardScale(Stateful):
 
     def keep_only(self, rewards: list[float]) -> None:
         """Take the scale from these rewards alone."""
-        self.size, self.mean, self.squares, self.largest = 0, 0.0, 0.0, 0.0
+        self.size, self.mean, self.squares = 0, 0.0, 0.0
+        self.smallest, self.largest = LARGEST, 0.0
         self._measure(rewards)
 
     def _measure(self, rewards: list[float]) -> None:
@@ -46,7 +48,7 @@ class RewardScale(Stateful):
             before = reward - self.mean
             self.mean += before / self.size
             self.squares += before * (reward - self.mean)
-            self.largest = max(self.largest, reward)
+            self.smallest, self.largest = min(self.smallest, reward), max(self.largest, reward)
             self.in_unit_range &= 0 <= reward <= 1
 
     @property

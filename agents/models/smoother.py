@@ -43,9 +43,13 @@ class Smoother(Stateful):
 
     def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
         """In reward units."""
-        means, lengths = self.ridge.predict(self._features(rows), self._centred(), widths)
-        scale = self.daring * self.rewards.spread
-        return means + self.rewards.mean, None if lengths is None else scale * lengths
+        features = self._features(rows)
+        means, lengths = self.ridge.predict(features, self._centred(), widths)
+        if lengths is not None:
+            # What the landmarks don't span is as uncertain as ever.
+            unspanned = (1 - features[:, :-1].square().sum(1, keepdim=True)).clamp(min=0)
+            lengths = self.daring * self.rewards.spread * (lengths**2 + unspanned / LAM).sqrt()
+        return means + self.rewards.mean, lengths
 
     def add(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> torch.Tensor:
         """Learn these rounds, and return what was predicted for them before."""

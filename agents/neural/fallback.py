@@ -5,7 +5,7 @@ import torch
 
 from agents.models.base import Prediction, Task
 from agents.models.embedding import Embedding
-from agents.models.smoother import LANDMARKS, Smoother
+from agents.models.smoother import Smoother
 from agents.neural.model import NeuralModel
 from agents.settings import NetworkSettings
 
@@ -16,7 +16,7 @@ MEMORY = 5000  # Rounds over which the two are compared.
 class FallbackModel(NeuralModel):
     """Both predict each reward before learning it, and the one with less error decides."""
 
-    STATE = ("smoother", "active", "evidence", "review_at")
+    STATE = ("smoother", "active", "evidence", "review_at", "fitted_at")
 
     def __init__(
         self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
@@ -25,6 +25,7 @@ class FallbackModel(NeuralModel):
         embedding = Embedding.tangent(task, 24, 2, rng) if convolutional else Embedding(task)
         self.smoother = Smoother(task, embedding, self.rewards)
         self.active, self.evidence, self.review_at = False, 0.0, FIRST_REVIEW
+        self.fitted_at = 0
 
     @property
     def smoothing(self) -> bool:
@@ -47,7 +48,8 @@ class FallbackModel(NeuralModel):
         if self.rewards.count >= self.review_at:
             self.review_at = min(2 * self.review_at, self.review_at + MEMORY)
             was_active, self.active = self.active, self.noise.level > 0.5
-            if self.active and (not was_active or self.rewards.count < 4 * LANDMARKS):
+            if self.active and (not was_active or self.rewards.count >= 2 * self.fitted_at):
+                self.fitted_at = self.rewards.count
                 self.smoother.fit(*self.history[:])
 
     def rebuild(self) -> None:

@@ -45,9 +45,14 @@ class NeuralModel(Model):
         values, spreads = (
             self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
         )
-        if not self.rewards.count and self.settings.network == "compact":
+        if self.settings.network != "compact":
+            return values, spreads
+        if not self.rewards.count:
             # A tie, or the initial weights' favourite would get every round until a reward came.
-            values = torch.zeros_like(values)
+            return torch.zeros_like(values), spreads
+        if widths and self.task.heads == 1:
+            # Extrapolation can put an untried input so far below any target that no bonus lifts it.
+            return values.clamp(min=self.objective.lowest), spreads
         return values, spreads
 
     def to_reward(self, values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from agents.models.moments import RewardScale
 from agents.settings import NetworkSettings
@@ -19,6 +19,13 @@ class Objective:
     @property
     def logistic(self) -> bool:
         return self.loss != "squared" and self.rewards.in_unit_range
+
+    @property
+    def lowest(self) -> float:
+        """The lowest value that training aims at."""
+        if self.logistic:
+            return float(logit(max(self.smoothing / 2, 1e-4)))
+        return (self.rewards.smallest - self.rewards.shift) / self.rewards.scale
 
     def targets(self, rewards: torch.Tensor) -> torch.Tensor:
         if self.logistic:

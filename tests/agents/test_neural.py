@@ -233,6 +233,15 @@ def test_arms_are_played_evenly_until_the_first_reward(toy):
     assert game.agent("cnn-ucb").probabilities(game.draw()[0]) == pytest.approx([1 / 3] * 3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("miss", [0.0, -5.0])
+def test_a_losing_first_input_does_not_shut_out_the_others(toy, seed, miss):
+    game = toy("arms")
+    agent = game.agent("neural-ucb", seed)
+    game.play(agent, 60, pay=lambda winner, action: miss + (winner == action))
+    assert game.accuracy(agent) >= 0.9
+
+
 def test_logistic_loss_refuses_other_rewards(toy):
     game = toy()
     agent = game.agent("cnn-ucb", loss="logistic")

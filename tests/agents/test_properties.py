@@ -16,6 +16,11 @@ LAYOUTS = ["context", "blocks", "arms", "dict"]
 IMAGE = (1, 8, 8)
 
 
+def eager(name):
+    """The default ε suits thousands of rounds, and these tests play few."""
+    return {"epsilon": 0.2} if "epsilon" in name else {}
+
+
 def state(agent):
     return {k: v.tolist() if torch.is_tensor(v) else v for k, v in gather(agent).items()}
 
@@ -25,7 +30,7 @@ def state(agent):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_learns_an_easy_problem(toy, name, layout, shape):
     game = toy(layout, shape)
-    agent = game.agent(name, **{"epsilon": 0.2} if "epsilon" in name else {})
+    agent = game.agent(name, **eager(name))
     game.play(agent, 150)
     assert game.accuracy(agent) >= 0.9
 
@@ -51,7 +56,7 @@ def test_blocks_and_context_give_the_same_run(toy, name):
 @pytest.mark.parametrize("name", EVERY)
 def test_tries_every_arm(toy, name, shape, reward):
     game = toy("context", shape)
-    agent, tried = game.agent(name), set()
+    agent, tried = game.agent(name, **eager(name)), set()
     for _ in range(60):
         tried.update(game.play(agent, 5, pay=lambda *_: reward))
         if len(tried) == 3:

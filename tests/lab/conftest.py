@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -52,7 +53,10 @@ def spawn(workplace):
 
     def start(line):
         command = [sys.executable, *shlex.split(line)]
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
+        signal.signal(signal.SIGINT, inherited)
         processes.append(process)
         return process
 
