@@ -65,8 +65,7 @@ class PaperSchedule(Stateful):
             loss = torch.cat([step(*sample) for sample in samples[:left]]).square().mean()
             if not GOOD_ENOUGH < loss < limit:
                 break
-        values, hidden = self.network.read(rows[-10:])  # A blow-up can also end with no live unit.
-        return bool(loss < limit and values.square().max() < limit and hidden.any())
+        return bool(loss < limit and self.network(rows[-1:], heads[-1:]).square() < limit)
 
 
 def _sgd(
