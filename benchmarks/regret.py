@@ -8,6 +8,7 @@ Finished runs in --out are not played again. Settings were tuned on seeds from 1
 """
 
 import argparse
+import re
 import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -129,7 +130,7 @@ if __name__ != "__main__":
 
 
 def measure(case: Case, options: dict[str, Any]) -> str:
-    out = options["out"] / "".join(c if c.isalnum() else "-" for c in case.flags)
+    out = options["out"] / "-".join(re.findall(r"\w+", case.flags))
     flags = [flag.format(**options) for flag in shlex.split(case.flags)]
     flags += ["--seeds", *map(str, range(case.seeds)), "--jobs", str(options["jobs"])]
     train.main([*flags, "--no-keep-agents", "--out", str(out)])
