@@ -3,9 +3,9 @@
 import traceback
 from pathlib import Path
 
-from agents.files import atomic_write
 from filelock import FileLock, Timeout
 
+from agents.files import atomic_write
 from bandit_lab.records import AGENT, ERROR, LOCK, RECORD, Record, Run
 from bandit_lab.runner import Checkpoint
 
