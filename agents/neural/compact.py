@@ -10,7 +10,9 @@ from agents.neural.network import Network
 from agents.settings import NetworkSettings
 
 # Older releases of torch cannot tell, and stay in float32.
-CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get(
+    "avx512_bf16", False
+)
 MAX_1D_FEATURES = 512  # A long vector gets fewer channels.
 
 
