@@ -16,7 +16,7 @@ from agents.catalog import (
     load,
     make,
 )
-from agents.runner import Agent, Episode, Round, play, run_episode
+from agents.runner import Agent, Episode, Round, play, run_episode, run_stacked
 
 __all__ = [
     "AGENTS",
@@ -39,4 +39,5 @@ __all__ = [
     "make",
     "play",
     "run_episode",
+    "run_stacked",
 ]

@@ -163,11 +163,12 @@ class BanditAgent(Stateful):
             self.encoder(offer.inputs[played[0][p], played[1][p]], offer.visitors[p])
             for p in pieces
         ]
+        device = self.model.task.device
         for piece, piece_rows in zip(pieces, rows, strict=True):
             self.model.learn(
-                piece_rows.to(self.device),
-                torch.as_tensor(heads[piece], device=self.device),
-                torch.as_tensor(rewards[piece], device=self.device),
+                piece_rows.to(device),
+                torch.as_tensor(heads[piece], device=device),
+                torch.as_tensor(rewards[piece], device=device),
             )
 
     def check_spaces(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
@@ -200,7 +201,7 @@ class BanditAgent(Stateful):
         values, bonus = np.zeros((2, len(inputs), offer.arms // per_round))
         size = math.prod(self.encoder.shape if self.backbone else shape)
         for piece in _pieces(len(inputs), max(size, self.model.working_size)):
-            rows = self.encoder(inputs[piece], visitors[piece]).to(self.device)
+            rows = self.encoder(inputs[piece], visitors[piece]).to(self.model.task.device)
             piece_values, widths = self.model.predict(rows, widths=nu > 0)
             values[piece] = piece_values.cpu().numpy()
             if widths is not None:

@@ -168,6 +168,4 @@ def load(
     agent.assemble(Layout(**fields), cls.Settings.resolve(saved, overrides), seed=0)
     if header["backbone"] != (agent.backbone.fingerprint if agent.backbone else ""):
         raise ValueError(f"the backbone's weights are not those that {path} was saved with")
-    return restore(
-        agent, {key: v.to(agent.device) if torch.is_tensor(v) else v for key, v in state.items()}
-    )
+    return restore(agent, state, agent.device)

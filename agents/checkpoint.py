@@ -13,7 +13,8 @@ import xxhash
 from agents.files import atomic_write
 
 FORMAT = "cnn-ucb agent"
-VERSION = 1
+VERSION = 2
+READABLE = "1", "2"  # Version 1 lacks two settings, whose defaults are what it played with.
 
 
 def write(path: str | os.PathLike[str], header: dict[str, Any], state: dict[str, Any]) -> None:
@@ -43,10 +44,10 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any]]:
         raise ValueError(f"{path} is damaged, or is not a saved agent: {error}") from error
     if metadata.get("format") != FORMAT:
         raise ValueError(f"{path} is damaged, or is not a saved agent")
-    if metadata.get("version") != str(VERSION):
+    if metadata.get("version") not in READABLE:
         raise ValueError(
             f"{path} has format version {metadata.get('version')} and this release reads "
-            f"version {VERSION}: it needs a newer cnn-ucb"
+            f"up to version {VERSION}: it needs a newer cnn-ucb"
         )
     if metadata.get("checksum") != checksum(tensors, metadata.get("json", "")):
         raise ValueError(f"{path} is damaged: its checksum does not match")

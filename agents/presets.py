@@ -18,6 +18,7 @@ DEFAULT: dict[str, Values] = {
     "cntk image": {"nu": 0.08, "lam": 0.03, "max_values": 3072, "max_points": 10_000},
     "network": {"nu": 0.5, "lam": 0.03, "epsilon": 0.015, "max_values": 3072},
     "network ts": {"nu": 0.2},
+    "network image": {"balance": 20.0},
     "network vector": {
         "epsilon": 0.03,
         "batch_size": 64,
@@ -34,7 +35,8 @@ BEST: dict[str, Values] = DEFAULT | {
     "kernel vector": {"max_points": 10_000},
     "kernel image": {"max_values": 800, "max_points": 10_000},
     "cntk image": DEFAULT["cntk image"] | {"width": 128},
-    "network image": {"batch_size": 32, "early_steps": 5.0, "late_steps": 1.0, "dropout": 0.2},
+    "network image": DEFAULT["network image"]
+    | {"batch_size": 32, "early_steps": 5.0, "late_steps": 1.0, "dropout": 0.2},
     "cnn image": {"channels": (32, 64, 96)},
     "network vector": DEFAULT["network vector"] | {"batch_size": 128},
 }

@@ -95,6 +95,7 @@ class NetworkSettings(Settings):
 
     network: Literal["compact", "paper", "theory"] = "compact"
     channels: tuple[Count, ...] = (16, 48, 64)
+    convolutions: Count = 1  # For each entry of `channels` but the first, which has one.
     hidden: Count = 128
     dropout: Fraction = 0.1
     inhibition: bool = True  # Learn how far arms that share an input exclude each other.
@@ -116,6 +117,7 @@ class NetworkSettings(Settings):
     averaging: Fraction = 0.995  # Of the weights that decide, a step.
     weight_decay: NonNegative = 0.01
     smoothing: Fraction = 0.03
+    balance: NonNegative = 0.0  # For this many rounds an arm, expect arms to win equally often.
     augment: NonNegative = 1.0  # The strength of random distortions.
 
     max_steps: Count = 5000  # Of one training in the paper's schedule; k in Algorithm 1.

@@ -31,18 +31,23 @@ def gather(part: Any, name: str = "") -> dict[str, Any]:
     return flat
 
 
-def restore(part: Any, state: dict[str, Any], name: str = "") -> Any:
-    """Give a newly built part the state that `gather` took, and return it."""
+def restore(part: Any, state: dict[str, Any], device: torch.device, name: str = "") -> Any:
+    """Give a newly built part the state that `gather` took, and return it.
+
+    A tensor goes to the device of the one that it replaces, or else to `device`.
+    """
     if isinstance(part, Stateful):
         for key in part.parts():
-            setattr(part, key, restore(getattr(part, key), state, f"{name}.{key}"))
+            setattr(part, key, restore(getattr(part, key), state, device, f"{name}.{key}"))
     elif isinstance(part, torch.nn.Module):
         part.load_state_dict({key: state[f"{name}.{key}"] for key in part.state_dict()})
     elif isinstance(part, list):
         items = (part + [None] * state[f"{name}.length"])[: state[f"{name}.length"]]
-        part = [restore(item, state, f"{name}.{i}") for i, item in enumerate(items)]
+        part = [restore(item, state, device, f"{name}.{i}") for i, item in enumerate(items)]
     elif isinstance(part, np.random.Generator):
         part.bit_generator.state = state[name]
+    elif torch.is_tensor(state[name]):
+        part = state[name].to(part.device if torch.is_tensor(part) else device)
     else:
         part = state[name]
     return part

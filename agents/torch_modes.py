@@ -18,11 +18,17 @@ def find_device(name: str) -> torch.device:
 
 @contextmanager
 def own_torch_modes() -> Iterator[None]:
-    """float32, and tensors that may be trained later. The caller's modes come back afterwards."""
-    dtype = torch.get_default_dtype()
+    """float32, tensors that may be trained later, and the same numbers from run to run.
+
+    The caller's modes come back afterwards.
+    """
+    cudnn = torch.backends.cudnn
+    dtype, choice = torch.get_default_dtype(), (cudnn.deterministic, cudnn.benchmark)
     torch.set_default_dtype(torch.float32)
+    cudnn.deterministic, cudnn.benchmark = True, False
     try:
         with torch.inference_mode(False), torch.no_grad():
             yield
     finally:
         torch.set_default_dtype(dtype)
+        cudnn.deterministic, cudnn.benchmark = choice

@@ -11,6 +11,8 @@ import numpy as np
 
 FORMAT = 1
 RECORD, AGENT, ERROR, LOCK = "run.json", "agent.safetensors", "error.txt", "run.lock"
+# Release 0.1 played its networks with these values, and had no settings for them.
+IMPLIED = {"balance": 0, "convolutions": 1}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Run:
         """Equal for runs that differ only in their seed."""
         ignored = ("seed", "overrides", "warm_start")
         facts = {k: v for k, v in vars(self).items() if k not in ignored}
+        implied = _implied(self.settings).items()  # Left out, so that its runs keep their folders.
+        facts["settings"] = dict(item for item in self.settings.items() if item not in implied)
         facts = json.loads(json.dumps(facts), parse_int=float)  # nu=1 is nu=1.0.
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
 
@@ -94,12 +98,17 @@ class Record:
             fields = dict(json.loads(path.read_bytes()))
             if (version := fields.pop("format")) == FORMAT:
                 record = cls(Run(**fields.pop("run")), **fields)
+                record.run.settings.update(_implied(record.run.settings) | record.run.settings)
                 columns = np.array([record.actions, record.rewards, record.regrets], dtype=float)
                 record.regrets = columns[2].tolist()
                 return record
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"{path} is damaged ({error}); delete it to run it again") from error
         raise ValueError(f"{path} has format {version}, not {FORMAT}; upgrade cnn-ucb to read it")
+
+
+def _implied(settings: dict[str, Any]) -> dict[str, Any]:
+    return IMPLIED if "early_steps" in settings else {}
 
 
 def spell(settings: dict[str, Any]) -> str:

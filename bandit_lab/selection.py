@@ -26,7 +26,9 @@ def select(results: list[Result], tune_seeds: Sequence[int] | None = None) -> li
 
 
 def best(results: list[Result]) -> Result:
-    return min(results, key=lambda result: result.regrets.mean())
+    """Judged on the seeds that all have finished, if there are any: some seeds are easier."""
+    shared = set.intersection(*(set(result.seeds.tolist()) for result in results))
+    return min(results, key=lambda r: r.on_seeds(shared or r.seeds).regrets.mean())
 
 
 def _select(rivals: list[Result], tune_seeds: Sequence[int] | None) -> Selection:

@@ -42,7 +42,7 @@ class Task:
 
     def split(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The flat inputs and the visitors."""
-        return rows[:, : self.input_size], rows[:, self.input_size :]
+        return rows[..., : self.input_size], rows[..., self.input_size :]
 
 
 class Model(Stateful):

@@ -1,5 +1,6 @@
 """The latest rounds, each input held once."""
 
+import numpy as np
 import torch
 
 from agents.state import Stateful
@@ -49,8 +50,12 @@ class History(Stateful):
     def __len__(self) -> int:
         return min(self.seen, self.capacity)
 
-    def __getitem__(self, positions: torch.Tensor | slice) -> list[torch.Tensor]:
+    def __getitem__(self, positions: slice) -> list[torch.Tensor]:
         return [column.values[positions] for column in self.columns]
+
+    def take(self, positions: np.ndarray) -> list[torch.Tensor]:
+        index = torch.from_numpy(positions)
+        return [column.values.index_select(0, index) for column in self.columns]
 
     def add(self, *rounds: torch.Tensor) -> None:
         while count := min(len(rounds[0]), self.capacity - self.seen % self.capacity):

@@ -8,7 +8,9 @@ from agents.checks import LARGEST
 from agents.state import Stateful
 
 
-def add_rows(mean: torch.Tensor, variance: torch.Tensor, count: int, rows: torch.Tensor) -> None:
+def add_rows(
+    mean: torch.Tensor, variance: torch.Tensor, count: torch.Tensor, rows: torch.Tensor
+) -> None:
     """Welford's update, in place. `count` includes the new rows."""
     before = rows - mean
     mean += before.sum(0) / count

@@ -1,7 +1,5 @@
 """Ridge regression in feature space, updated a round or a batch at a time."""
 
-import math
-
 import torch
 
 from agents.models.base import Prediction, by_head
@@ -17,6 +15,7 @@ class Ridge(Stateful):
     """
 
     STATE = ("root", "z")
+    STACKED = ("root",)
 
     def __init__(self, heads: int, size: int, lam: float, device: torch.device) -> None:
         if 8 * heads * size**2 > MAX_BYTES:
@@ -30,7 +29,7 @@ class Ridge(Stateful):
 
     def whiten(self, x: torch.Tensor) -> torch.Tensor:
         """Sx for each head: (M, D) to (M, heads, D). Its length is ‖x‖ in the norm of A⁻¹."""
-        return (x @ self.root.flatten(0, 1).T).unflatten(1, self.root.shape[:2])
+        return (x @ self.root.flatten(-3, -2).mT).unflatten(-1, self.root.shape[-3:-1])
 
     def predict(self, x: torch.Tensor, z: torch.Tensor, widths: bool) -> Prediction:
         """Means and widths, (M, heads), for `z`, (heads, D), a combination of the two targets."""
@@ -49,13 +48,21 @@ class Ridge(Stateful):
             else:
                 shrink_root(v, root, self.z[head].addmm_(v.T, y[rows]))
 
+    def add_one(self, x: torch.Tensor, heads: torch.Tensor) -> None:
+        """`add` for one round of each run, (..., 1, D), without telling the host its head."""
+        roots = self.root.flatten(0, -3)
+        index = heads.flatten() + torch.arange(0, len(roots), self.root.shape[-3], device=x.device)
+        played = roots.index_select(0, index)
+        shrink_root(x.view(len(index), 1, -1) @ played.mT, played)
+        roots.index_copy_(0, index, played)
+
 
 def shrink_root(v: torch.Tensor, *matrices: torch.Tensor) -> None:
     """Multiply each matrix, in place, by (I + vᵀv)^(−1/2), for whitened rows v, (M, D)."""
-    if len(v) == 1:  # Potter's update.
-        a = 1 + float(v[0] @ v[0])
+    if v.shape[-2] == 1:  # Potter's update.
+        a = 1 + v @ v.mT
         for matrix in matrices:
-            matrix.addmm_(v.T, v @ matrix, alpha=-1 / (a + math.sqrt(a)))
+            matrix.addcmul_(v.mT / (a + a.sqrt()), v @ matrix, value=-1)
         return
     _, singular, directions = torch.linalg.svd(v, full_matrices=False)
     shrinkage = directions.T * (1 - (1 + singular**2).rsqrt())

@@ -34,10 +34,10 @@ class Distortion:
         return u.astype(np.float32)
 
     def apply(self, inputs: torch.Tensor, draws: torch.Tensor) -> torch.Tensor:
-        """Distort (M, D) flat images."""
+        """Distort (..., M, D) flat images."""
+        draws, images = draws.flatten(0, -3), inputs.reshape(-1, *self.shape)
         grid = (draws[..., 1:] @ self.basis).transpose(1, 2).unflatten(1, self.shape[1:])
-        images = inputs.unflatten(1, self.shape)
         x = F.grid_sample(images, grid, padding_mode="border", align_corners=False).flatten(1)
         if self.photo:
             x = (x - 0.5) * (1 + draws[:, 0, :1]) + 0.5 + draws[:, 1, :1] / 2
-        return x
+        return x.view(inputs.shape)

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from agents.models.base import Model, Task
+from agents.neural.compact_model import CompactModel
 from agents.neural.fallback import FallbackModel
-from agents.neural.model import NeuralModel, StackedModel
+from agents.neural.model import BlockModel, NeuralModel
 from agents.settings import NetworkSettings
 
 BIG_NETWORK = 2_000_000
@@ -21,12 +22,12 @@ def neural_model(
     if (settings.network == "compact") != (settings.training == "replay"):
         raise ValueError("network='compact' and training='replay' only go with each other")
     if settings.network == "compact":
-        return (FallbackModel if settings.adaptive else NeuralModel)(
+        return (FallbackModel if settings.adaptive else CompactModel)(
             task, settings, rng, convolutional
         )
     if task.visitor_size:
         raise ValueError(f"the {settings.network} network takes no visitor features")
-    model = (NeuralModel if task.heads == 1 else StackedModel)(task, settings, rng, convolutional)
+    model = (NeuralModel if task.heads == 1 else BlockModel)(task, settings, rng, convolutional)
     size = sum(parameter.numel() for parameter in model.network.parameters())
     if settings.training == "paper" and task.device.type == "cpu" and size > BIG_NETWORK:
         hours = model.trainer.hours(torch.zeros(1, model.task.row_size), 10_000)

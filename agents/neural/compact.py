@@ -6,7 +6,7 @@ from torch import nn
 
 from agents.models.base import Task
 from agents.models.moments import add_rows, spread
-from agents.neural.network import Network
+from agents.neural.network import Network, channels_last
 from agents.settings import NetworkSettings
 
 # Older releases of torch cannot tell, and stay in float32.
@@ -23,6 +23,7 @@ class CompactNetwork(Network):
     mean: torch.Tensor
     variance: torch.Tensor
     gain: torch.Tensor
+    flat: torch.Tensor
 
     def __init__(self, task: Task, settings: NetworkSettings, convolutional: bool) -> None:
         super().__init__()
@@ -54,11 +55,37 @@ class CompactNetwork(Network):
         self.register_buffer("variance", torch.zeros(tracked))
         self.register_buffer("gain", torch.ones(tracked))
 
+    def __setstate__(self, state: dict) -> None:
+        """A copy of a view is no view, so a copied network must flatten itself again."""
+        super().__setstate__(state)
+        self.flatten()
+
+    def flatten(self) -> None:
+        """Make the parameters views of one vector, `flat`."""
+        self.flat = torch.cat([channels_last(weight.detach()) for weight in self.parameters()])
+        self.follow_flat()
+
+    def follow_flat(self) -> None:
+        for name, part in self.unflatten(self.flat).items():
+            self.get_parameter(name).data = part
+
+    def unflatten(self, flat: torch.Tensor) -> dict[str, torch.Tensor]:
+        """Views of (..., P) weights, named and shaped like the parameters."""
+        views, runs = {}, flat.shape[:-1]
+        parts = flat.split([weight.numel() for weight in self.parameters()], dim=-1)
+        for (name, weight), part in zip(self.named_parameters(), parts, strict=True):
+            if weight.ndim == 4:
+                views[name] = part.view(runs + weight.movedim(1, -1).shape).movedim(-1, -3)
+            else:
+                views[name] = part.view(runs + weight.shape)
+        return views
+
     def note(self, rows: torch.Tensor) -> None:
         if not len(self.mean):
             return
         self.count += len(rows)
-        add_rows(self.mean, self.variance, int(self.count), rows[:, -len(self.mean) :])
+        tracked = rows[:, -len(self.mean) :].to(self.mean.device)
+        add_rows(self.mean, self.variance, self.count, tracked)
         variance = self.variance.clone()
         if not self.takes_images and (self.task.is_image or self.task.from_backbone):
             variance[: self.task.input_size] = variance[: self.task.input_size].mean()
@@ -90,7 +117,7 @@ class CompactNetwork(Network):
             if self.task.shape[0] == 3:
                 x = x - 0.5
             with torch.autocast("cpu", enabled=self.training and CPU_HAS_BFLOAT16):
-                x = self.trunk(x.to(memory_format=torch.channels_last))
+                x = self.trunk(x.movedim(1, -1).contiguous().movedim(-1, 1))  # Channels last.
             x = x.float().permute(0, 2, 3, 1).flatten(1)
             x = F.layer_norm(x, x.shape[1:])
         else:
@@ -127,19 +154,19 @@ def _log_sum_exp_of_others(values: torch.Tensor) -> torch.Tensor:
 
 
 def _image_trunk(shape: tuple[int, ...], settings: NetworkSettings) -> nn.Sequential:
-    """Convolutions, of which the first three halve each side that is still at least 6 long."""
+    """Stages of convolutions. The first three end by halving each side that is at least 6 long."""
     channels, *sides = shape
     layers: list[nn.Module] = []
     for depth, width in enumerate(settings.channels):
         rows, columns = (2 if side >= 6 and depth < 3 else 1 for side in sides)
         sides = [sides[0] // rows, sides[1] // columns]
-        # Pooling first leaves a quarter of the numbers to normalise.
-        layers += [
-            nn.Conv2d(channels, width, 3, padding=1, bias=False),
-            nn.MaxPool2d((rows, columns)),
-        ]
-        layers += [nn.BatchNorm2d(width), nn.ReLU()]
-        channels = width
+        for left in reversed(range(settings.convolutions if depth else 1)):
+            layers.append(nn.Conv2d(channels, width, 3, padding=1, bias=False))
+            if not left:  # Pooling first leaves a quarter of the numbers to normalise.
+                layers.append(nn.MaxPool2d((rows, columns)))
+            # It keeps the latest batch's statistics, which the optimiser averages.
+            layers += [nn.BatchNorm2d(width, momentum=1.0), nn.ReLU()]
+            channels = width
     return nn.Sequential(*layers)
 
 

@@ -1,7 +1,6 @@
 """A network, its trainer and its uncertainty as one reward model."""
 
 import dataclasses
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,6 @@ import torch
 from agents.models.base import Model, Prediction, Task
 from agents.neural.compact import CompactNetwork
 from agents.neural.network import Network
-from agents.neural.noise import NoiseMeter
 from agents.neural.objective import Objective
 from agents.neural.paper import PaperCNN, PaperMLP, TheoryCNN
 from agents.neural.replay import Replay
@@ -23,37 +21,33 @@ PIECE = 64  # A batch is learnt in pieces of this many rounds.
 
 
 class NeuralModel(Model):
-    STATE: ClassVar[tuple[str, ...]] = (
-        "network",
-        "trainer",
-        "uncertainty",
-        "noise",
-        "rng",
-        "logistic",
-    )
+    STATE: ClassVar[tuple[str, ...]] = ("network", "trainer", "uncertainty", "rng", "logistic")
 
     def __init__(
-        self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
+        self,
+        task: Task,
+        settings: NetworkSettings,
+        rng: np.random.Generator,
+        convolutional: bool,
+        network_device: torch.device | None = None,
     ) -> None:
         super().__init__(task, settings, max(1, int(settings.history_mb * 2**18 / task.row_size)))
         self.settings, self.rng, self.convolutional = settings, rng, convolutional
-        self.objective = Objective(settings, self.rewards)
+        self.device = network_device or task.device
         self.working_size = 16 * task.row_size + task.heads * settings.hidden
         self._start()
 
+    @property
+    def logistic(self) -> bool:
+        return self.objective.logistic
+
+    @logistic.setter
+    def logistic(self, logistic: bool) -> None:
+        self.objective.logistic = logistic
+
     def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        values, spreads = (
-            self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
-        )
-        if self.settings.network != "compact":
-            return values, spreads
-        if not self.rewards.count:
-            # A tie, or the initial weights' favourite would get every round until a reward came.
-            return torch.zeros_like(values), spreads
-        if widths and self.task.heads == 1:
-            # Extrapolation can put an untried input so far below any target that no bonus lifts it.
-            return values.clamp(min=self.objective.lowest), spreads
-        return values, spreads
+        rows = rows.to(self.device)
+        return self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
 
     def to_reward(self, values: np.ndarray) -> np.ndarray:
         return self.objective.to_reward(values)
@@ -67,75 +61,68 @@ class NeuralModel(Model):
     def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
         for start in range(0, len(rows), PIECE):
             piece = slice(start, start + PIECE)
-            with self._repeatable():
-                super().learn(rows[piece], heads[piece], rewards[piece])
+            super().learn(rows[piece], heads[piece], rewards[piece])
 
     def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        self.train_on(rows, heads, rewards)
-
-    def train_on(
-        self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor
-    ) -> np.ndarray:
-        """Learn these rounds, and return the rewards that were predicted for them before."""
-        if self.logistic != self.objective.logistic:
+        if self.logistic and not self.rewards.in_unit_range:
             self._refit()
-            return np.full(len(rows), self.rewards.mean)
+            return
         self.network.note(rows)
-        predicted = self.objective.to_reward(self.uncertainty.add(rows, heads).cpu().numpy())
-        if self.settings.adaptive:
-            self.noise.add(predicted, rewards.cpu().numpy())
-        self.trainer.train(self.history, len(rows), self.noise.level)
-        return predicted
+        self._judge(self._add(rows, heads), rows, heads, rewards)
+        self._train(len(rows))
 
     def rebuild(self) -> None:
-        self._recount()
-
-    def _recount(self) -> None:
         """Build A afresh from the history."""
         self.uncertainty = self._uncertainty()
         rows, heads, _ = self.history[:]
         for piece in zip(rows.split(PIECE), heads.split(PIECE), strict=True):
-            self.uncertainty.add(*piece)
+            self._add(*piece)
 
-    def _repeatable(self) -> AbstractContextManager:
-        """cuDNN's quickest gradients differ from run to run."""
-        if self.task.device.type != "cuda":
-            return nullcontext()
-        return torch.backends.cudnn.flags(enabled=True, deterministic=True)
+    def _add(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
+        """Add these rounds to A, and return their values."""
+        return self.uncertainty.add(rows.to(self.device), heads.to(self.device))
+
+    def _judge(
+        self, values: torch.Tensor, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor
+    ) -> None:
+        """See how the network did on rounds that it has not yet trained on."""
+
+    def _train(self, rounds: int) -> None:
+        self.trainer.train(self.history, rounds)
 
     def _refit(self) -> None:
         """Start again from the history, since logits mean nothing under squared loss."""
-        noise = self.noise.level
         self._start()
         self.network.note(self.history[:][0])
-        self.trainer.train(self.history, len(self.history), noise)
-        self._recount()
+        self._train(len(self.history))
+        self.rebuild()
 
     def _start(self) -> None:
-        self.logistic, self.noise = self.objective.logistic, NoiseMeter(self.rewards)
+        self.objective = Objective(self.settings, self.rewards)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
-            self.network = self._network().to(self.task.device).eval()
+            self.network = self._network().to(self.device).eval()
         self.trainer = TRAINERS[self.settings.training](
             self.network, self.settings, self.objective, self.rng
         )
         self.uncertainty = self._uncertainty()
 
     def _network(self) -> Network:
+        task = dataclasses.replace(self.task, device=self.device)
         if self.settings.network == "compact":
-            return CompactNetwork(self.task, self.settings, self.convolutional)
+            return CompactNetwork(task, self.settings, self.convolutional)
         if self.settings.network == "theory":
-            return TheoryCNN(self.task, self.settings)
-        return (PaperCNN if self.convolutional else PaperMLP)(self.task, self.settings)
+            return TheoryCNN(task, self.settings)
+        return (PaperCNN if self.convolutional else PaperMLP)(task, self.settings)
 
     def _uncertainty(self) -> Uncertainty:
-        parts = self.network, self.task, self.objective.curvature
+        parts = self.network, self.objective.curvature
         if isinstance(self.settings, NeuralBonusSettings):
             return MEASURES[self.settings.uncertainty](*parts, self.settings)
         return Uncertainty(*parts)
 
 
-class StackedModel(NeuralModel):
+class BlockModel(NeuralModel):
     """For networks that see each arm's blocks: an arm is a row that ends in its one-hot number."""
 
     def __init__(

@@ -3,8 +3,12 @@
 import torch
 from torch import nn
 
+from agents.models.base import Task
+
 
 class Network(nn.Module):
+    task: Task
+
     def read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Every head's value, (M, heads), and the last hidden layer, (M, D)."""
         raise NotImplementedError
@@ -17,6 +21,6 @@ class Network(nn.Module):
         """Take in the statistics of newly observed rows."""
 
 
-def channels_last(weight: torch.Tensor) -> torch.Tensor:
-    """Flat, with a convolution's channels last: the order in which it runs fastest."""
-    return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).flatten()
+def channels_last(weight: torch.Tensor, runs: tuple[int, ...] = ()) -> torch.Tensor:
+    """Flat after the axis of runs, with a convolution's channels last, as it runs fastest."""
+    return (weight.movedim(-3, -1) if weight.ndim >= 4 else weight).reshape(*runs, -1)

@@ -14,11 +14,8 @@ class Objective:
     """Logistic loss on smoothed rewards while they lie in [0, 1], otherwise squared loss."""
 
     def __init__(self, settings: NetworkSettings, rewards: RewardScale) -> None:
-        self.loss, self.smoothing, self.rewards = settings.loss, settings.smoothing, rewards
-
-    @property
-    def logistic(self) -> bool:
-        return self.loss != "squared" and self.rewards.in_unit_range
+        self.smoothing, self.rewards = settings.smoothing, rewards
+        self.logistic = settings.loss != "squared" and rewards.in_unit_range
 
     @property
     def lowest(self) -> float:

@@ -11,7 +11,7 @@ from agents.neural.network import Network
 from agents.settings import NetworkSettings
 
 
-class StackedNetwork(Network):
+class BlockNetwork(Network):
     """One output for an arm that is its input among zero blocks, stacked along the height.
 
     A row is the input followed by a one-hot block number, if there are `blocks`. Vectors are
@@ -39,7 +39,7 @@ class StackedNetwork(Network):
         return self.read(rows)[0][:, 0]
 
 
-class PaperCNN(StackedNetwork):
+class PaperCNN(BlockNetwork):
     """16,076,161 parameters on MNIST's ten blocks."""
 
     def __init__(self, task: Task, settings: NetworkSettings) -> None:
@@ -80,7 +80,8 @@ class PaperMLP(Network):
         total = self.parts[0](x.new_ones(len(x), 1))
         if not self.task.visitor_size:
             total = total + self.parts[1](x)
-        elif self.training and len(x) == 1:  # An SGD step touches only the played block.
+        elif self.training and len(x) == 1 and x.is_cpu:
+            # An SGD step touches only the played block. A CUDA graph cannot branch on which.
             total = total + self.parts[1 + int(block.argmax())](x)
         else:
             total = total + sum(self.parts[1 + i](x * on[:, None]) for i, on in enumerate(block.T))
@@ -97,7 +98,7 @@ class _Scale(nn.Module):
         return x * self.factor
 
 
-class TheoryCNN(StackedNetwork):
+class TheoryCNN(BlockNetwork):
     """Section 4: hˡ = σ(Wˡφ(hˡ⁻¹))/√(qm) and f = ⟨Wᴸ⁺¹, hᴸ⟩/√m, with σ the softplus."""
 
     def __init__(self, task: Task, settings: NetworkSettings) -> None:

@@ -2,11 +2,11 @@
 
 import copy
 import timeit
-from collections.abc import Callable
 
 import numpy as np
 import torch
 
+from agents.graphs import Graphs, Tensors
 from agents.models.history import History
 from agents.neural.network import Network
 from agents.neural.objective import Objective
@@ -31,11 +31,12 @@ class PaperSchedule(Stateful):
     ) -> None:
         self.network, self.settings, self.objective, self.rng = network, settings, objective, rng
         self.rounds, self.rate = 0, settings.learning_rate
+        self.sgd = _SGD(network, self.rate, settings.momentum, objective)
 
     def is_due(self, round_number: int) -> bool:
         return round_number % (10 if round_number <= self.settings.early_rounds else 100) == 0
 
-    def train(self, history: History, rounds: int, noise: float) -> None:
+    def train(self, history: History, rounds: int) -> None:
         self.rounds += rounds
         if any(map(self.is_due, range(self.rounds - rounds + 1, self.rounds + 1))):
             before = copy.deepcopy(self.network.train().state_dict())
@@ -47,8 +48,7 @@ class PaperSchedule(Stateful):
 
     def hours(self, row: torch.Tensor, rounds: int) -> float:
         """The most that training can take over `rounds` rounds, from timing steps on a copy."""
-        trial = copy.deepcopy(self.network)
-        step = _sgd(trial, self.rate, self.settings.momentum, self.objective)
+        step = copy.deepcopy(self.sgd)
         zero = row.new_zeros(1)
         seconds = min(timeit.repeat(lambda: step(row, zero.long(), zero), number=1, repeat=3))
         return (
@@ -60,37 +60,45 @@ class PaperSchedule(Stateful):
         limit = DIVERGED * (1 + float(rewards.square().max()))
         columns = rows.split(1), heads.split(1), self.objective.targets(rewards).split(1)
         samples = [[column[i] for column in columns] for i in self.rng.permutation(len(rows))]
-        step = _sgd(self.network, self.rate, self.settings.momentum, self.objective)
+        if self.sgd.rate != self.rate:
+            self.sgd = _SGD(self.network, self.rate, self.settings.momentum, self.objective)
+        for velocity in self.sgd.velocities:
+            velocity.zero_()
         for left in range(self.settings.max_steps, 0, -len(samples)):
-            loss = torch.cat([step(*sample) for sample in samples[:left]]).square().mean()
+            loss = torch.cat([self.sgd(*sample) for sample in samples[:left]]).square().mean()
             if not GOOD_ENOUGH < loss < limit:
                 break
         return bool(loss < limit and self.network(rows[-1:], heads[-1:]).square() < limit)
 
 
-def _sgd(
-    network: Network, rate: float, momentum: float, objective: Objective
-) -> Callable[..., torch.Tensor]:
-    """A function that takes one SGD step on (f − r)², with fresh momentum, and returns f − r."""
-    parameters = list(network.parameters())
-    weights = [parameter.detach() for parameter in parameters]
-    velocities = [torch.zeros_like(weight) for weight in weights]
+class _SGD:
+    """A call takes one step on (f − r)², and returns f − r."""
 
-    def step(row: torch.Tensor, head: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    def __init__(
+        self, network: Network, rate: float, momentum: float, objective: Objective
+    ) -> None:
+        self.network, self.rate, self.momentum, self.objective = network, rate, momentum, objective
+        self.weights = list(network.parameters())
+        self.velocities = [torch.zeros_like(weight) for weight in self.weights if momentum]
+        self.graphs = Graphs(network.task.device)
+
+    def __call__(self, *sample: torch.Tensor) -> torch.Tensor:
+        return self.graphs.call(self.step, sample)[0]
+
+    def step(self, row: torch.Tensor, head: torch.Tensor, target: torch.Tensor) -> Tensors:
         with torch.enable_grad():
-            value = network(row, head)
-        error = objective.slope(value.detach(), target)
+            value = self.network(row, head)
+        error = self.objective.slope(value.detach(), target)
         gradients = torch.autograd.grad(
-            value, parameters, error, allow_unused=True, materialize_grads=momentum > 0
+            value, self.weights, error, allow_unused=True, materialize_grads=self.momentum > 0
         )
-        for weight, velocity, gradient in zip(weights, velocities, gradients, strict=True):
-            if momentum:
-                gradient = torch.add(gradient, velocity, alpha=momentum, out=velocity)
-            if gradient is not None:
-                weight.sub_(gradient, alpha=2 * rate)
-        return error
-
-    return step
+        if self.momentum:
+            for velocity, gradient in zip(self.velocities, gradients, strict=True):
+                torch.add(gradient, velocity, alpha=self.momentum, out=velocity)
+        for weight, direction in zip(self.weights, self.velocities or gradients, strict=True):
+            if direction is not None:
+                weight.sub_(direction, alpha=2 * self.rate)
+        return (error,)
 
 
 class GradientDescent(Stateful):
@@ -109,7 +117,7 @@ class GradientDescent(Stateful):
         self.start = [parameter.detach().clone() for parameter in network.parameters()]
 
     @torch.enable_grad()
-    def train(self, history: History, rounds: int, noise: float) -> None:
+    def train(self, history: History, rounds: int) -> None:
         rows, heads, rewards = history[:]
         targets, parameters = self.objective.targets(rewards), list(self.network.parameters())
         for parameter, start in zip(parameters, self.start, strict=True):

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
 
-from agents.models.base import Task
 from agents.models.cholesky import InverseCholesky
 from agents.models.history import Column
 from agents.models.ridge import Ridge, shrink_root
@@ -16,19 +16,23 @@ from agents.settings import NeuralBonusSettings
 from agents.state import Stateful
 
 Curvature = Callable[[torch.Tensor], torch.Tensor]
+Weight = torch.Tensor | float
 
 
 class Uncertainty(Stateful):
     """None at all, for ε-greedy. Subclasses measure one."""
 
-    def __init__(self, network: Network, task: Task, curvature: Curvature) -> None:
-        self.network, self.task, self.curvature = network, task, curvature
+    STACKED: ClassVar[tuple[str, ...]] = ("network",)
+    stackable = True  # `predict`, and `add` of one round, take a leading axis and can be captured.
+
+    def __init__(self, network: Network, curvature: Curvature) -> None:
+        self.network, self.task, self.curvature = network, network.task, curvature
 
     def predict(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
         """Values and widths, (M, heads)."""
         return self.network.read(rows)[0], None
 
-    def add(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
+    def add(self, rows: torch.Tensor, heads: torch.Tensor, weight: Weight = 1.0) -> torch.Tensor:
         """Add played rounds to A, and return their values, (M,)."""
         return self.network(rows, heads)
 
@@ -46,28 +50,30 @@ class LastLayer(Uncertainty):
     """A full matrix for each head, over the hidden layer with a 1 appended, at length 1."""
 
     STATE = ("ridge",)
+    STACKED = ("network", "ridge")
 
     def __init__(
-        self, network: Network, task: Task, curvature: Curvature, settings: NeuralBonusSettings
+        self, network: Network, curvature: Curvature, settings: NeuralBonusSettings
     ) -> None:
-        super().__init__(network, task, curvature)
+        super().__init__(network, curvature)
         size = self._read(self._probe()[0])[1].shape[1]
-        self.ridge = Ridge(task.heads, size, settings.lam, task.device)
+        self.ridge = Ridge(self.task.heads, size, settings.lam, self.task.device)
 
     def predict(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         values, features = self._read(rows)
-        return values, self.ridge.whiten(features).norm(dim=2)
+        return values, self.ridge.whiten(features).norm(dim=-1)
 
-    def add(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
+    def add(self, rows: torch.Tensor, heads: torch.Tensor, weight: Weight = 1.0) -> torch.Tensor:
         values, features = self._read(rows)
-        values = values.gather(1, heads[:, None])
-        self.ridge.add(features * self.curvature(values).sqrt(), heads)
-        return values[:, 0]
+        values = values.gather(-1, heads[..., None])
+        features *= (self.curvature(values[..., 0]) * weight).sqrt()[..., None]
+        (self.ridge.add_one if heads.shape[-1] == 1 else self.ridge.add)(features, heads)
+        return values[..., 0]
 
     def _read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         values, hidden = self.network.read(rows)
         features = F.pad(hidden, (0, 1), value=1.0).double()
-        return values, features / features.norm(dim=1, keepdim=True)
+        return values, features / features.norm(dim=-1, keepdim=True)
 
 
 class Diagonal(Uncertainty):
@@ -77,11 +83,12 @@ class Diagonal(Uncertainty):
     """
 
     STATE = ("inverses",)
+    STACKED, stackable = (), False
 
     def __init__(
-        self, network: Network, task: Task, curvature: Curvature, settings: NeuralBonusSettings
+        self, network: Network, curvature: Curvature, settings: NeuralBonusSettings
     ) -> None:
-        super().__init__(network, task, curvature)
+        super().__init__(network, curvature)
         self.inverses = [
             left.new_full((left.shape[1], right.shape[1]), 1 / settings.lam)
             for left, right in row_gradients(network, *self._probe())[1]
@@ -94,9 +101,9 @@ class Diagonal(Uncertainty):
             total += ((right.square() @ inverse.T) * left.square()).sum(1)
         return values.view(len(rows), -1), total.sqrt().view(len(rows), -1)
 
-    def add(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
+    def add(self, rows: torch.Tensor, heads: torch.Tensor, weight: Weight = 1.0) -> torch.Tensor:
         values, gradients = row_gradients(self.network, rows, heads)
-        weights = self.curvature(values)[:, None]
+        weights = (self.curvature(values) * weight)[:, None]
         for (left, right), inverse in zip(gradients, self.inverses, strict=True):
             inverse.reciprocal_().addmm_((weights * left.square()).T, right.square()).reciprocal_()
         return values
@@ -106,15 +113,16 @@ class Full(Uncertainty):
     """Algorithm 1's Ψ1‖g/√m‖ with the whole of A, kept in t × t form while that is smaller."""
 
     STATE = ("gradients", "factor", "primal", "log_det")
+    STACKED, stackable = (), False
 
     def __init__(
-        self, network: Network, task: Task, curvature: Curvature, settings: NeuralBonusSettings
+        self, network: Network, curvature: Curvature, settings: NeuralBonusSettings
     ) -> None:
-        super().__init__(network, task, curvature)
+        super().__init__(network, curvature)
         self.settings = settings
         self.none = self._features(*self._probe())[1][:0]
         self.gradients = Column(self.none, self.none.shape[1] + 1)  # The played ones, (t, d).
-        self.factor = InverseCholesky(settings.lam, 0, task.device)
+        self.factor = InverseCholesky(settings.lam, 0, self.task.device)
         self.primal: torch.Tensor | None = None  # The root of A⁻¹, once t exceeds d.
         self.log_det = 0.0  # log(det A / det λI)
 
@@ -128,9 +136,9 @@ class Full(Uncertainty):
         values, g = self._features(*self._every_head(rows))
         return values.view(len(rows), -1), self.psi * self._variance(g).sqrt().view(len(rows), -1)
 
-    def add(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
+    def add(self, rows: torch.Tensor, heads: torch.Tensor, weight: Weight = 1.0) -> torch.Tensor:
         values, features = self._features(rows, heads)
-        for g in (features * self.curvature(values).sqrt()[:, None]).split(1):
+        for g in (features * (self.curvature(values) * weight).sqrt()[:, None]).split(1):
             self.log_det += math.log1p(float(self._variance(g)))
             if self.primal is not None:
                 shrink_root(g @ self.primal.T, self.primal)

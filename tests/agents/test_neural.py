@@ -13,6 +13,8 @@ from agents import theory
 from agents.models import smoother
 from agents.models.history import History
 from agents.neural.augment import Distortion
+from agents.neural.balance import imbalance, weight_of_balance
+from agents.neural.optimiser import Knobs
 from bandit_envs import ArmSpace, BlockSpace, ContextSpace
 
 
@@ -147,16 +149,17 @@ def test_last_layer_bonus_is_a_direct_solve(toy):
 
 
 def test_flat_update_is_adamw(toy):
-    trainer = toy().agent("neural-ucb").model.trainer
+    model = toy().agent("neural-ucb", balance=0, device="cpu").model
+    trainer = model.trainer
     trainer.rates.fill_(1)
-    s, weights = trainer.settings, nn.Parameter(trainer.weights.clone())
+    s, weights = trainer.settings, nn.Parameter(trainer.learner.flat.clone())
     adamw = torch.optim.AdamW([weights], s.learning_rate, (0.9, 0.99), weight_decay=s.weight_decay)
     for step in range(1, 6):
         weights.grad = torch.sin(step * torch.arange(len(weights))) + 2
         adamw.step()
         trainer.steps = trainer.rounds = step
-        trainer.update(weights.grad.clone())
-    assert trainer.weights.numpy() == pytest.approx(weights.detach().numpy(), abs=1e-6)
+        trainer.update(weights.grad.clone(), Knobs(*torch.tensor(trainer.knobs(model.history))))
+    assert trainer.learner.flat.numpy() == pytest.approx(weights.detach().numpy(), abs=1e-6)
 
 
 @pytest.mark.parametrize("uncertainty", ["diagonal", "full"])
@@ -228,9 +231,25 @@ def test_the_smoother_is_kernel_regression_when_every_round_is_a_landmark(toy):
     assert torch.allclose(means, rewards.mean() + kernel @ weights, atol=1e-4)
 
 
-def test_arms_are_played_evenly_until_the_first_reward(toy):
-    game = toy("context", (1, 8, 8))
-    assert game.agent("cnn-ucb").probabilities(game.draw()[0]) == pytest.approx([1 / 3] * 3)
+@pytest.mark.parametrize("layout", ["context", "arms"])
+def test_arms_are_played_evenly_until_the_first_reward(toy, layout):
+    game = toy(layout, (1, 8, 8))
+    assert game.agent("cnn-ucb").probabilities_batch(game.batch(20)[0]) == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "wins", "weight"),
+    [(20, 2, 0.2), (40, 8, 0.2 / np.e), (150, 15, 0.1), (200, 20, 0), (40, 30, 0)],
+)
+def test_the_prior_of_balance_fades_and_yields_to_an_arm_that_wins_more(rounds, wins, weight):
+    history, turns = History(1, 500, torch.device("cpu")), torch.arange(rounds)
+    history.add(turns[:, None], 0 * turns, turns < wins)
+    assert weight_of_balance(history, 10, 20) == pytest.approx(weight, abs=1e-9)
+
+
+def test_imbalance_is_least_when_arms_lead_equally_often():
+    assert imbalance(50 * torch.eye(2)).sum() == pytest.approx(np.log(2))
+    assert imbalance(50 * torch.eye(2)[[0, 0, 0, 1]]).sum() == pytest.approx(np.log(16 / 3) / 2)
 
 
 @pytest.mark.parametrize("seed", range(4))

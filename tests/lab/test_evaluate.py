@@ -92,6 +92,11 @@ def test_a_setting_that_lacks_seeds_cannot_be_chosen():
     assert (selection.tried, selection.best_of_grid.setting) == (2, "nu=2")
 
 
+def test_an_unfinished_grid_is_compared_on_the_seeds_that_all_have():
+    [selection] = select(gather(made_up([1, 1, 9, 11], nu=1) + made_up([2, 2, 10], nu=2)))
+    assert selection.best_of_grid.setting == "nu=1"
+
+
 def test_the_report_is_self_contained_and_the_csv_agrees(evaluate):
     save(GRID)
     assert "10.0 ± 12.7" in evaluate("out")
