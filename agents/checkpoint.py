@@ -14,7 +14,7 @@ from agents.files import atomic_write
 
 FORMAT = "cnn-ucb agent"
 VERSION = 2
-READABLE = "1", "2"  # Version 1 lacks two settings, whose defaults are what it played with.
+READABLE = "1", "2"  # Version 1 lacks some settings, whose defaults are what it played with.
 
 
 def write(path: str | os.PathLike[str], header: dict[str, Any], state: dict[str, Any]) -> None:

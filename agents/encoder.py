@@ -23,7 +23,7 @@ class Encoder:
             raise ValueError(f"an input must be a vector or an image, not of shape {shape}")
         self.settings, self.backbone = settings, backbone
         self.is_image, self.holds_pixels = len(shape) > 1, layout.high in (1, 255)
-        self.channels_last = len(shape) == 3 and shape[2] in (1, 3, 4) and min(shape[:2]) > 4
+        self.channels_last = layout.channels_last
         blank = np.zeros((1, *shape), np.float32)
         self.shape = tuple(self._encode(blank).shape[1:])
 

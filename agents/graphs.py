@@ -1,5 +1,6 @@
 """Replaying a function as a CUDA graph, since a small network is bound by kernel launches."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -63,6 +64,7 @@ class _Graph:
             if self.calls < WARM_UP:
                 self.outputs = function(*self.inputs)
             else:
+                gc.collect()  # Freeing an older graph in mid-capture would spoil this one.
                 # The caller's other threads may go on using the GPU meanwhile.
                 with torch.cuda.graph(self.graph, None, self.stream, "thread_local"):
                     self.outputs = function(*self.inputs)

@@ -58,6 +58,14 @@ class Layout:
         """Whether all arms see the same input, and so need an output each."""
         return self.kind != "arms"
 
+    @property
+    def channels_last(self) -> bool:
+        return len(self.shape) == 3 and self.shape[2] in (1, 3, 4) and min(self.shape[:2]) > 4
+
+    @property
+    def in_colour(self) -> bool:
+        return len(self.shape) == 3 and self.shape[2 if self.channels_last else 0] == 3
+
     def batch_of_one(self, observation: Any) -> Any:
         if isinstance(observation, Mapping):
             return {key: checks.numbers(part, key)[None] for key, part in observation.items()}

@@ -1,5 +1,6 @@
 """The settings of each preset, by agent and by kind of input. No data set has its own."""
 
+from itertools import chain
 from typing import Any
 
 from agents.layout import Layout
@@ -8,7 +9,7 @@ Values = dict[str, Any]
 
 # A preset is read from the top: each entry whose key's words all apply adds its values. The words
 # are the two halves of the agent's name, "network" for the six neural agents, and the kind of
-# input: "image", "vector", or "backbone" for a pretrained model's features.
+# input: "image" (and "colour"), "vector", or "backbone" for a pretrained model's features.
 DEFAULT: dict[str, Values] = {
     "lin": {"nu": 0.5, "lam": 0.25},
     "lin image": {"nu": 0.1, "lam": 0.01, "max_values": 200, "normalise": True},
@@ -27,18 +28,29 @@ DEFAULT: dict[str, Values] = {
         "hidden_rate": 0.3,
     },
     "network backbone": {"batch_size": 32, "dropout": 0.3, "early_steps": 1.0},
+    "cnn colour": {"learning_rate": 0.0015},
     "neural image": {"batch_size": 32, "max_values": 800},
     "neural vector": {"hidden": 256, "hidden_rate": 3.0, "late_steps": 0.7},
 }
 
-BEST: dict[str, Values] = DEFAULT | {
-    "kernel vector": {"max_points": 10_000},
-    "kernel image": {"max_values": 800, "max_points": 10_000},
-    "cntk image": DEFAULT["cntk image"] | {"width": 128},
-    "network image": DEFAULT["network image"]
-    | {"batch_size": 32, "early_steps": 5.0, "late_steps": 1.0, "dropout": 0.2},
-    "cnn image": {"channels": (32, 64, 96)},
-    "network vector": DEFAULT["network vector"] | {"batch_size": 128},
+# Laid over the default.
+BEST: dict[str, Values] = {
+    "kernel": {"max_points": 10_000},
+    "kernel image": {"max_values": 800},
+    "cntk image": {"width": 128},
+    "network": {"ensemble": 4},
+    "network image": {"late_steps": 0.8, "dropout": 0.15, "averaging": 0.997},
+    "network ucb image": {"nu": 0.3},
+    "cnn image": {"channels": (16, 48, 80), "convolutions": 2},
+    "cnn colour": {
+        "channels": (32, 64, 96),
+        "convolutions": 1,
+        "ensemble": 2,
+        "batch_size": 32,
+        "early_steps": 2.0,
+        "late_steps": 1.0,
+        "dropout": 0.3,
+    },
 }
 
 _AS_PUBLISHED: Values = {"scale_rewards": False, "loss": "squared", "adaptive": False}
@@ -75,7 +87,7 @@ THEORY: dict[str, Values] = {
     "cnn": {"lam": 0.01, "learning_rate": 1.0, "max_steps": 20},
 }
 
-PRESETS = {"default": DEFAULT, "best": BEST, "paper": PAPER, "theory": THEORY}
+PRESETS = {"default": [DEFAULT], "best": [DEFAULT, BEST], "paper": [PAPER], "theory": [THEORY]}
 
 
 def lookup(name: str, preset: str, layout: Layout, backbone: bool) -> Values:
@@ -84,8 +96,10 @@ def lookup(name: str, preset: str, layout: Layout, backbone: bool) -> Values:
     words = {kind, *name.split("-")}
     if words & {"cnn", "neural"}:
         words.add("network")
+    if kind == "image" and layout.in_colour:
+        words.add("colour")
     values: Values = {}
-    for key, entry in PRESETS[preset].items():
+    for key, entry in chain(*(layer.items() for layer in PRESETS[preset])):
         if words.issuperset(key.split()):
             values |= entry
     return values

@@ -97,6 +97,7 @@ class NetworkSettings(Settings):
     channels: tuple[Count, ...] = (16, 48, 64)
     convolutions: Count = 1  # For each entry of `channels` but the first, which has one.
     hidden: Count = 128
+    ensemble: Count = 1  # Compact networks, each with batches of its own, that decide together.
     dropout: Fraction = 0.1
     inhibition: bool = True  # Learn how far arms that share an input exclude each other.
     one_winner: bool = False  # Take it as known that exactly one arm pays 1.

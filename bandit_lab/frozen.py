@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 import agents
+from bandit_envs.image_folder import ImageFolderBandit
 from bandit_lab.cli import one_line, say
 from bandit_lab.environments import env_keys, make_env
 from bandit_lab.players import all_settings
@@ -48,6 +49,7 @@ def score_saved(
         with make_env(target, env_settings, rounds, trained.seed) as env:
             try:
                 agent.check_spaces(env.observation_space, env.action_space)
+                _check_classes(env, trained)
             except ValueError as error:
                 misfits.append(f"{file} does not fit {target}: {one_line(error)}")
                 continue
@@ -71,6 +73,17 @@ def _saved_agents(path: Path, env_id: str | None) -> dict[Path, Run]:
     if not saved:
         raise ValueError(f"{path} holds no saved agent")
     return saved
+
+
+def _check_classes(env: Any, trained: Run) -> None:
+    """An action is a class folder's place in sorted order, so other folders change its meaning."""
+    if not (isinstance(env.unwrapped, ImageFolderBandit) and trained.env == "ImageFolderBandit-v0"):
+        return
+    if Path(str(trained.env_settings["root"])).expanduser().is_dir():
+        with make_env(trained.env, trained.env_settings, None, trained.seed) as original:
+            learnt = original.get_wrapper_attr("classes")
+        if learnt != env.unwrapped.classes:
+            raise ValueError(f"it learnt the classes {learnt}, not {env.unwrapped.classes}")
 
 
 def _labelled(run: Run, trained: Run, agent: Any) -> Run:

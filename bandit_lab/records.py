@@ -12,7 +12,7 @@ import numpy as np
 FORMAT = 1
 RECORD, AGENT, ERROR, LOCK = "run.json", "agent.safetensors", "error.txt", "run.lock"
 # Release 0.1 played its networks with these values, and had no settings for them.
-IMPLIED = {"balance": 0, "convolutions": 1}
+IMPLIED = {"balance": 0, "convolutions": 1, "ensemble": 1}
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,11 @@ def _to_bytes(agent: Any) -> bytes:
 def _from_bytes(saved: bytes) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "checkpoint")).write_bytes(saved)
-        return agents.load(path)
+        try:
+            return agents.load(path)
+        except ValueError as error:
+            cause = str(error).replace(str(path), "the run's checkpoint")
+            raise ValueError(f"{cause}; delete the run's folder to play it again") from error
 
 
 # A worker keeps its runs in memory between checkpoints, so agents are loaded only after a stop.

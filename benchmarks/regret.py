@@ -57,10 +57,13 @@ ABLATIONS = [
     "",
     "inhibition=false",
     "augment=0",
-    "averaging=0",
+    "balance=0",
     "nu=0",
-    "hidden_rate=1",
+    "averaging=0",
     "smoothing=0",
+    "hidden_rate=1",
+    "dropout=0",
+    "early_steps=0.4",
 ]
 
 GROUPS = {
@@ -92,7 +95,7 @@ GROUPS = {
         Case("CIFAR-10", f"{CIFAR} --preset best", 2800, seeds=3),
     ],
     "ablation": [
-        Case(change or "default", f"{MNIST} --rounds 2000 {change and '--set'} {change}", seeds=3)
+        Case(change or "default", f"{MNIST} --rounds 3000 {change and '--set'} {change}", seeds=8)
         for change in ABLATIONS
     ],
     "tables": [

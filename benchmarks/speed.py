@@ -3,19 +3,14 @@
 python benchmarks/speed.py decision     # Among 100 cached pictures.
 python benchmarks/speed.py paper        # The 16M-parameter network against plain autograd.
 python benchmarks/speed.py long         # Time a round and memory, over 100,000 rounds.
-python benchmarks/speed.py interfaces   # Every agent and environment, by loop, runner, command.
 """
 
 import argparse
 import resource
-import subprocess
-import sys
-import tempfile
 import time
 import timeit
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -24,10 +19,6 @@ import torch
 
 import agents
 import bandit_envs
-from bandit_lab import train
-from bandit_lab.records import RECORD, Record, run_folders
-
-ROOT = Path(__file__).parent.parent
 
 
 def median_ms(call: Callable[[], Any], repeat: int) -> float:
@@ -89,48 +80,8 @@ def long() -> None:
             print(f"round {number:,}: {milliseconds:.2f} ms, {peak:.0f} MB, regret {regret:.0f}")
 
 
-def interfaces(rounds: int = 100) -> None:
-    for code in (["train.py", "--help"], ["evaluate.py", "--help"], ["-c", "import bandit_envs"]):
-        command = [sys.executable, *code]
-        start = median_ms(lambda c=command: subprocess.run(c, cwd=ROOT, capture_output=True), 5)
-        print(f"{' '.join(code)}: {start:.0f} ms (target 500)")
-    print(f"\nms a round over the first {rounds}: own loop / runner / command")
-    for env_id, settings in {
-        "MnistBandit-v0": {},
-        "Cifar10Bandit-v0": {"split": "test"},
-        "YelpBandit-v0": {},
-        "SyntheticBandit-v0": {},
-    }.items():
-        env = gym.make(env_id, rounds=rounds, **settings)
-        flags = ["--env", env_id, "--rounds", str(rounds)]
-        flags += [part for item in settings.items() for part in ("--env-set", "=".join(item))]
-        for name in agents.AGENTS:
-            seconds = [by_command([*flags, "--agent", name])]
-            for way in (agents.run_episode, own_loop):
-                began = time.perf_counter()
-                way(env, agents.make(name, env.observation_space, env.action_space, seed=0), 0)
-                seconds.insert(0, time.perf_counter() - began)
-            print(env_id, name, " / ".join(f"{1e3 * s / rounds:.2f}" for s in seconds), flush=True)
-
-
-def own_loop(env: gym.Env, agent: agents.Agent, seed: int) -> None:
-    (arms, _), over = env.reset(seed=seed), False
-    while not over:
-        action = agent.act(arms)
-        next_arms, reward, _, over, _ = env.step(action)
-        agent.observe(arms, action, float(reward))
-        arms = next_arms
-
-
-def by_command(flags: list[str]) -> float:
-    with tempfile.TemporaryDirectory() as out:
-        train.main([*flags, "--out", out])
-        [folder] = run_folders(Path(out))
-        return Record.read(folder / RECORD).seconds
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (decision, paper, long, interfaces)}
+    parts = {part.__name__: part for part in (decision, paper, long)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

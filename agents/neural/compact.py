@@ -6,7 +6,7 @@ from torch import nn
 
 from agents.models.base import Task
 from agents.models.moments import add_rows, spread
-from agents.neural.network import Network, channels_last
+from agents.neural.flat import FlatNetwork
 from agents.settings import NetworkSettings
 
 # Older releases of torch cannot tell, and stay in float32.
@@ -16,14 +16,13 @@ CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get
 MAX_1D_FEATURES = 512  # A long vector gets fewer channels.
 
 
-class CompactNetwork(Network):
+class CompactNetwork(FlatNetwork):
     """Runs once on an input that arms share, and gives each arm an output."""
 
     count: torch.Tensor
     mean: torch.Tensor
     variance: torch.Tensor
     gain: torch.Tensor
-    flat: torch.Tensor
 
     def __init__(self, task: Task, settings: NetworkSettings, convolutional: bool) -> None:
         super().__init__()
@@ -55,31 +54,6 @@ class CompactNetwork(Network):
         self.register_buffer("variance", torch.zeros(tracked))
         self.register_buffer("gain", torch.ones(tracked))
 
-    def __setstate__(self, state: dict) -> None:
-        """A copy of a view is no view, so a copied network must flatten itself again."""
-        super().__setstate__(state)
-        self.flatten()
-
-    def flatten(self) -> None:
-        """Make the parameters views of one vector, `flat`."""
-        self.flat = torch.cat([channels_last(weight.detach()) for weight in self.parameters()])
-        self.follow_flat()
-
-    def follow_flat(self) -> None:
-        for name, part in self.unflatten(self.flat).items():
-            self.get_parameter(name).data = part
-
-    def unflatten(self, flat: torch.Tensor) -> dict[str, torch.Tensor]:
-        """Views of (..., P) weights, named and shaped like the parameters."""
-        views, runs = {}, flat.shape[:-1]
-        parts = flat.split([weight.numel() for weight in self.parameters()], dim=-1)
-        for (name, weight), part in zip(self.named_parameters(), parts, strict=True):
-            if weight.ndim == 4:
-                views[name] = part.view(runs + weight.movedim(1, -1).shape).movedim(-1, -3)
-            else:
-                views[name] = part.view(runs + weight.shape)
-        return views
-
     def note(self, rows: torch.Tensor) -> None:
         if not len(self.mean):
             return
@@ -109,7 +83,6 @@ class CompactNetwork(Network):
         mirrored: torch.Tensor | None = None,
         dropout: torch.Tensor | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """`read` for rows as they are, given which are mirror images, and a dropout mask."""
         if self.takes_images:
             x, visitors = self.task.split(rows)
             visitors = self._standardise(visitors) if self.gate else visitors

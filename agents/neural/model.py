@@ -8,6 +8,7 @@ import torch
 
 from agents.models.base import Model, Prediction, Task
 from agents.neural.compact import CompactNetwork
+from agents.neural.ensemble import Ensemble
 from agents.neural.network import Network
 from agents.neural.objective import Objective
 from agents.neural.paper import PaperCNN, PaperMLP, TheoryCNN
@@ -110,7 +111,9 @@ class NeuralModel(Model):
     def _network(self) -> Network:
         task = dataclasses.replace(self.task, device=self.device)
         if self.settings.network == "compact":
-            return CompactNetwork(task, self.settings, self.convolutional)
+            count, parts = self.settings.ensemble, (task, self.settings, self.convolutional)
+            members = [CompactNetwork(*parts) for _ in range(count)]
+            return Ensemble(members) if count > 1 else members[0]
         if self.settings.network == "theory":
             return TheoryCNN(task, self.settings)
         return (PaperCNN if self.convolutional else PaperMLP)(task, self.settings)

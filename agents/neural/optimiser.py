@@ -9,11 +9,13 @@ from torch import nn
 
 from agents.neural.augment import Distortion
 from agents.neural.balance import imbalance
-from agents.neural.compact import CompactNetwork
+from agents.neural.flat import FlatNetwork
 from agents.neural.network import channels_last
 from agents.neural.objective import Objective
 from agents.settings import NetworkSettings
 from agents.state import Stateful
+
+INHIBITION_RATE = 3.0  # Times the learning rate.
 
 
 class Batch(NamedTuple):
@@ -48,17 +50,19 @@ class Optimiser(Stateful):
     STACKED = (*STATE, "network", "rates", "statistics", "latest_statistics")
 
     def __init__(
-        self, network: CompactNetwork, settings: NetworkSettings, objective: Objective
+        self, network: FlatNetwork, settings: NetworkSettings, objective: Objective
     ) -> None:
         self.settings, self.objective, self.task = settings, objective, network.task
         network.flatten()
-        input_scales = {id(buffer): buffer for buffer in network.buffers(recurse=False)}
+        input_scales = {id(x): x for name, x in network.named_buffers() if "trunk." not in name}
         self.network, self.learner = network, copy.deepcopy(network, input_scales).train()
         self.statistics, self.latest_statistics = _statistics(network), _statistics(self.learner)
-        slow = settings.hidden_rate
-        rates = {"hidden.weight": slow, "hidden.bias": slow, "inhibition": 3.0}
+        self.rates = torch.ones_like(network.flat)
+        for name, rates in network.unflatten(self.rates).items():
+            rates.fill_(settings.hidden_rate if "hidden." in name else 1)
         named = network.named_parameters()
-        self.rates = torch.cat([p.new_full((p.numel(),), rates.get(name, 1)) for name, p in named])
+        self.inhibitions = [int(p.storage_offset()) for name, p in named if "inhibition" in name]
+        self.rates[self.inhibitions] = INHIBITION_RATE
         self.first, self.second = torch.zeros_like(self.rates), torch.zeros_like(self.rates)
         self.distortion = None
         if self.task.is_image and settings.augment:
@@ -67,8 +71,8 @@ class Optimiser(Stateful):
     @property
     def kind(self) -> Hashable:
         """Equal for optimisers whose steps run the same kernels."""
-        s, network = self.settings, self.network
-        layers = repr(network), network.one_winner, network.inhibits
+        s = self.settings
+        layers = repr(self.network), s.one_winner, s.inhibition
         options = s.batch_size, bool(s.dropout), bool(s.augment), bool(s.balance)
         return self.task, layers, options, self.objective.logistic
 
@@ -98,7 +102,8 @@ class Optimiser(Stateful):
         direction = torch.div(self.first, self.second.sqrt().add_(1e-8), out=gradient)
         direction.mul_(knobs.rate).addcmul_(weights, knobs.decay)
         weights.addcmul_(direction, self.rates, value=-1)
-        self.learner.inhibition.data.clamp_(0, 1)
+        for place in self.inhibitions:  # In the flat vector.
+            weights[..., place].clamp_(0, 1)
         self.network.flat.lerp_(weights, knobs.average)
         for kept, latest in zip(self.statistics, self.latest_statistics, strict=True):
             kept.lerp_(latest, knobs.statistics)

@@ -7,7 +7,7 @@ import torch
 
 from agents.models.history import History
 from agents.neural.balance import weight_of_balance
-from agents.neural.compact import CompactNetwork
+from agents.neural.flat import FlatNetwork
 from agents.neural.objective import Objective
 from agents.neural.optimiser import Batch, Optimiser
 from agents.settings import NetworkSettings
@@ -21,7 +21,7 @@ class Replay(Optimiser):
 
     def __init__(
         self,
-        network: CompactNetwork,
+        network: FlatNetwork,
         settings: NetworkSettings,
         objective: Objective,
         rng: np.random.Generator,
@@ -43,13 +43,14 @@ class Replay(Optimiser):
             yield self._draw(history)
 
     def _draw(self, history: History) -> Batch:
-        s, rng, size = self.settings, self.rng, self.settings.batch_size
+        s, rng = self.settings, self.rng
+        size = s.batch_size * s.ensemble
         ages = rng.integers(len(history), size=size)
         ages[: size // 16] %= LATEST
         rows, heads, rewards = history.take((history.seen - 1 - ages) % history.capacity)
         mirrored = rng.random(size) < (0.5 if self.network.mirrors else 0)
         distortions = self.distortion.draw(rng, mirrored) if self.distortion else np.empty(0)
-        dropout = np.ones(1, np.float32)
+        dropout = np.ones((size, 1), np.float32)
         if s.dropout:
             kept = rng.random((size, self.network.feature_size), np.float32) >= s.dropout
             dropout = kept * np.float32(1 / (1 - s.dropout))

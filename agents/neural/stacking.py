@@ -1,14 +1,14 @@
 """Giving the tensors of several runs a leading axis, without parting them from their runs."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import nn
 from torch.func import functional_call, vmap
 
-from agents.neural.compact import CompactNetwork
+from agents.neural.flat import FlatNetwork
 
 
 def stack_in_place(parts: Sequence[Any], done: dict[int, Any]) -> Any:
@@ -27,7 +27,7 @@ def stack_in_place(parts: Sequence[Any], done: dict[int, Any]) -> Any:
             part.data = row
     elif isinstance(first, list):
         stacked = [stack_in_place(items, done) for items in zip(*parts, strict=True)]
-    elif isinstance(first, CompactNetwork):
+    elif isinstance(first, FlatNetwork):
         stacked = Networks(parts, done)
     else:
         stacked = copy.copy(first)
@@ -38,9 +38,9 @@ def stack_in_place(parts: Sequence[Any], done: dict[int, Any]) -> Any:
 
 
 class Networks:
-    """Stands in for a `CompactNetwork`. `vmap` turns its convolutions into grouped ones."""
+    """Stands in for a `FlatNetwork`. `vmap` turns its convolutions into grouped ones."""
 
-    def __init__(self, networks: Sequence[CompactNetwork], done: dict[int, Any]) -> None:
+    def __init__(self, networks: Sequence[FlatNetwork], done: dict[int, Any]) -> None:
         self.flat = stack_in_place([network.flat for network in networks], done)
         for network in networks:
             network.follow_flat()
@@ -48,7 +48,6 @@ class Networks:
             name: part.detach().requires_grad_()
             for name, part in networks[0].unflatten(self.flat).items()
         }
-        self.inhibition = self.weights["inhibition"]
         buffers = {
             name: stack_in_place([network.get_buffer(name) for network in networks], done)
             for name, _ in networks[0].named_buffers()
@@ -60,15 +59,15 @@ class Networks:
         return self.weights.values()
 
     def __call__(self, *inputs: torch.Tensor) -> Any:
-        return self._each(CompactNetwork.forward, inputs)
+        return self._each("forward", inputs)
 
     def read(self, *inputs: torch.Tensor) -> Any:
-        return self._each(CompactNetwork.read, inputs)
+        return self._each("read", inputs)
 
     def view(self, *inputs: torch.Tensor) -> Any:
-        return self._each(CompactNetwork.view, inputs)
+        return self._each("view", inputs)
 
-    def _each(self, method: Callable[..., Any], inputs: tuple[torch.Tensor, ...]) -> Any:
+    def _each(self, method: str, inputs: tuple[torch.Tensor, ...]) -> Any:
         def one(state: dict[str, torch.Tensor], *inputs: torch.Tensor) -> Any:
             return functional_call(self.caller, state, (method, *inputs), tie_weights=False)
 
@@ -78,9 +77,9 @@ class Networks:
 class _Caller(nn.Module):
     """`functional_call` reaches only `forward`, so this one passes on to any method."""
 
-    def __init__(self, network: CompactNetwork) -> None:
+    def __init__(self, network: FlatNetwork) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, method: Callable[..., Any], *inputs: torch.Tensor) -> Any:
-        return method(self.network, *inputs)
+    def forward(self, method: str, *inputs: torch.Tensor) -> Any:
+        return getattr(self.network, method)(*inputs)

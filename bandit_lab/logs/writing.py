@@ -40,8 +40,10 @@ def write_log(path: str | Path, rounds: Iterable[Any], env: gym.Env) -> None:
 def _parts(observation: Any, env: Any) -> tuple[np.ndarray | None, Iterable[np.ndarray | None]]:
     """What the arms share, and what each has of its own."""
     space, nothing = env.observation_space, [None] * int(env.action_space.n)
-    if isinstance(observation, dict):
+    if isinstance(observation, dict) and observation.keys() == {"context", "arms"}:
         return observation["context"], observation["arms"]
+    if not isinstance(observation, np.ndarray):
+        raise ValueError(f"a log holds arrays, or a Dict of context and arms, not {space}")
     if isinstance(space, BlockSpace):
         return observation[0, 0], nothing
     if isinstance(space, ContextSpace) or observation.ndim < 2 or len(observation) != len(nothing):

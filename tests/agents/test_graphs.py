@@ -87,6 +87,7 @@ def both_ways(monkeypatch):
     [
         ("cnn-ucb", "blocks", (1, 16, 16), {}),
         ("cnn-ts", "dict", (3, 16, 16), {"window": 8}),
+        ("cnn-ucb", "context", (1, 8, 8), {"ensemble": 2}),
         ("cnn-epsilon", "arms", (6,), {}),
         ("neural-ucb", "context", (6,), {"loss": "squared", "uncertainty": "diagonal"}),
         ("cnn-ucb", "blocks", (1, 8, 8), {"preset": "paper", "max_steps": 20}),
@@ -120,3 +121,34 @@ def test_graphs_follow_agents_into_a_stack_and_out_of_it(both_ways):
         return np.array([player.scores(envs[0].reset(seed=4)[0]) for player in players])
 
     both_ways(play)
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "shape", "settings"),
+    [
+        ("cnn-ucb", "blocks", (3, 16, 16), {"preset": "best"}),
+        ("cnn-ts", "dict", (1, 16, 16), {"window": 2}),
+        ("neural-epsilon", "arms", (6,), {}),
+    ],
+)
+def test_no_computation_mixes_the_host_with_the_device(
+    toy, monkeypatch, tmp_path, name, layout, shape, settings
+):
+    """The meta device holds no numbers, but like a GPU it refuses tensors from elsewhere."""
+    monkeypatch.setattr(
+        torch.Tensor, "cpu", lambda x: torch.ones_like(x, device="cpu") if x.is_meta else x
+    )
+    monkeypatch.setattr("agents.models.ridge.by_head", lambda heads: [(0, slice(None))])
+    game = toy(layout, shape)
+    agent = game.agent(name, device="meta", early_steps=0.5, **settings)
+    game.play(agent, 2)
+    agent.save(tmp_path / "agent")
+    agent = agents.load(tmp_path / "agent", device="cpu")
+    game.play(agent, 1)
+    agent.save(tmp_path / "agent")
+    with pytest.warns(UserWarning, match="meta parameter"):
+        agent = agents.load(tmp_path / "agent", device="meta")
+    game.play(agent, 2, pay=lambda winner, action: 5.0)
+    assert agent.rounds == 5
+    assert agent.model.trainer.first.is_meta
+    assert agent.model.history[:][0].is_cpu

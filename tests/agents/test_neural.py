@@ -174,6 +174,29 @@ def test_any_uncertainty_goes_with_the_compact_network(toy, uncertainty, shape):
     assert 0 < agent.scores(arms).bonus[1] < before
 
 
+def test_an_ensemble_deals_out_its_rows_and_averages_its_members(toy):
+    network = toy().agent("cnn-ucb", ensemble=3, device="cpu").model.network
+    rows = torch.tensor(toy().batch(6)[0])
+    each = torch.stack([member.read(rows)[0] for member in network.members])
+    assert torch.allclose(network.read(rows)[0], each.mean(0))
+    assert not torch.allclose(each[0], each[1])
+    dealt = network.view(rows, torch.zeros(6, dtype=torch.bool), torch.ones(6, 1))[0]
+    assert torch.allclose(dealt, each[[0, 1, 2, 0, 1, 2], range(6)], atol=1e-6)
+
+
+@pytest.mark.parametrize(("layout", "shape"), [("context", (1, 8, 8)), ("dict", (6,))])
+def test_the_best_preset_learns_and_is_saved_and_copied_whole(toy, tmp_path, layout, shape):
+    game = toy(layout, shape)
+    agent = game.agent("cnn-ucb", preset="best", early_steps=1)
+    game.play(agent, 80)
+    assert game.accuracy(agent) >= 0.9
+    agent.save(tmp_path / "agent")
+    twins, arms = [agents.load(tmp_path / "agent"), copy.deepcopy(agent), agent], game.draw()[0]
+    for twin in twins:
+        twin.observe(arms, 0, 1.0)
+    assert all(np.array_equal(twin.scores(arms), agent.scores(arms)) for twin in twins)
+
+
 def test_one_winner_makes_the_means_sum_to_one(toy):
     game = toy()
     agent = game.agent("cnn-ucb", one_winner=True, smoothing=0.0)

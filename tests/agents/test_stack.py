@@ -86,6 +86,12 @@ def test_seeds_and_settings_share_their_calls_and_play_as_alone(toy, launches, n
     assert (stacked.count("add"), stacked.count("step")) == (ROUNDS, 1.5 * ROUNDS)
 
 
+def test_ensembles_play_as_alone(toy, launches):
+    settings = [{"ensemble": 2, "convolutions": 2, "early_steps": steps} for steps in (0.5, 1)]
+    assert_same_as_alone(*cast(toy, "context", (1, 8, 8), "cnn-ucb", settings))
+    assert ("step", (2,)) in launches
+
+
 def test_agents_of_other_shapes_and_late_rewards_play_as_alone(toy):
     settings = [{}, {"hidden": 8}, {"uncertainty": "diagonal"}, {"nu": 0}]
     settings += [{"window": 4, "adaptive": True}]

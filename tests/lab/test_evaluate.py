@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
+from PIL import Image
 
 import agents
 from bandit_lab import figures
@@ -197,6 +198,16 @@ def test_another_table_is_scored_with_the_features_that_the_agent_learnt(train, 
     train("--env TableBandit-v0 --env-set path=train.csv label=pet --agent lin-ucb --out out")
     [result] = json.loads(evaluate("out --env-set path=test.csv --json"))
     assert (result["rounds"], result["regret_mean"]) == (40, 0)
+
+
+def test_pictures_of_other_classes_are_not_scored(train, evaluate):
+    for folder in ("first/cat", "first/dog", "same/cat", "same/dog", "other/ant", "other/cat"):
+        Path(folder).mkdir(parents=True)
+        Image.new("RGB", (8, 8), "white" if "cat" in folder else "black").save(f"{folder}/a.png")
+    train("--env ImageFolderBandit-v0 --env-set root=first size=8 --agent lin-ucb --rounds 9")
+    assert json.loads(evaluate("runs/latest --env-set root=same --json"))[0]["regret_mean"] == 0
+    with pytest.raises(SystemExit, match=r"learnt the classes \['cat', 'dog'\], not \['ant'"):
+        evaluate("runs/latest --env-set root=other")
 
 
 def test_scoring_no_agent_at_all_is_an_error(train, evaluate):

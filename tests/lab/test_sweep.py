@@ -97,6 +97,16 @@ def test_a_run_is_not_continued_on_changed_data(train, monkeypatch, capsys):
     assert "the data has changed" in capsys.readouterr().err
 
 
+def test_a_damaged_checkpoint_is_reported_with_its_run(train, monkeypatch, capsys):
+    stop_at(monkeypatch, seed=0, played=3, error=KeyboardInterrupt)
+    with pytest.raises(SystemExit, match="130"):
+        train(f"{GATED} --agent random --out out")
+    next(Path("out").glob("*/checkpoint-2.*")).write_bytes(b"")
+    with pytest.raises(SystemExit, match="1 of 1 runs failed"):
+        train(f"{GATED} --agent random --out out")
+    assert "seed 0 failed: ValueError: the run's checkpoint is damaged" in capsys.readouterr().err
+
+
 def test_a_full_disk_stops_the_sweep_and_loses_nothing(
     train, monkeypatch, records, same_as_unstopped
 ):
