@@ -1,6 +1,7 @@
 """Replaying a function as a CUDA graph, since a small network is bound by kernel launches."""
 
 import gc
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,11 +10,11 @@ import torch
 Tensors = tuple[torch.Tensor, ...]
 
 WARM_UP = 3  # Ordinary calls, in which CUDA's libraries set themselves up, before a capture.
-MAX_GRAPHS = 16  # Each holds its own memory. Inputs of further shapes get ordinary calls.
+MAX_SHAPES = 8  # Of one function, as each graph holds memory. Further shapes get ordinary calls.
 
 
 def can_capture(device: torch.device) -> bool:
-    return device.type == "cuda"
+    return device.type == "cuda" and os.environ.get("BANDIT_CUDA_GRAPHS") != "0"
 
 
 class Graphs:
@@ -25,7 +26,7 @@ class Graphs:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.graphs: dict[tuple, _Graph] = {}
+        self.graphs: dict[str, dict[tuple, _Graph]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy's tensors lie elsewhere, so it must capture graphs of its own."""
@@ -33,11 +34,12 @@ class Graphs:
 
     def call(self, function: Callable[..., Tensors], inputs: Sequence[torch.Tensor]) -> Tensors:
         if can_capture(self.device):
-            key = (function.__name__, *(x.shape for x in inputs))
-            if key not in self.graphs and len(self.graphs) < MAX_GRAPHS:
-                self.graphs[key] = _Graph(inputs, self.device)
-            if key in self.graphs:
-                return self.graphs[key].call(function, inputs)
+            graphs = self.graphs.setdefault(function.__name__, {})
+            shapes = tuple(x.shape for x in inputs)
+            if shapes not in graphs and len(graphs) < MAX_SHAPES:
+                graphs[shapes] = _Graph(inputs, self.device)
+            if shapes in graphs:
+                return graphs[shapes].call(function, inputs)
         return function(*(x.to(self.device) for x in inputs))
 
 
@@ -50,22 +52,31 @@ class _Graph:
     def call(self, function: Callable[..., Tensors], inputs: Sequence[torch.Tensor]) -> Tensors:
         for fixed, given in zip(self.inputs, inputs, strict=True):
             fixed.copy_(given, non_blocking=True)
-        if self.calls <= WARM_UP:
-            self._prepare(function)
-        if self.calls >= WARM_UP:
+        if self.calls < WARM_UP:
+            self._warm_up(function)
+        else:
+            if self.calls == WARM_UP:
+                self._capture(function)
             self.graph.replay()
         self.calls += 1
         return tuple(output.clone() for output in self.outputs)
 
-    def _prepare(self, function: Callable[..., Tensors]) -> None:
-        """Warm up or capture, both on a side stream. A capture only records: it runs nothing."""
+    def _warm_up(self, function: Callable[..., Tensors]) -> None:
         torch.cuda.synchronize(self.stream.device)
         with torch.cuda.stream(self.stream):
-            if self.calls < WARM_UP:
-                self.outputs = function(*self.inputs)
-            else:
-                gc.collect()  # Freeing an older graph in mid-capture would spoil this one.
-                # The caller's other threads may go on using the GPU meanwhile.
-                with torch.cuda.graph(self.graph, None, self.stream, "thread_local"):
-                    self.outputs = function(*self.inputs)
+            self.outputs = function(*self.inputs)
         torch.cuda.synchronize(self.stream.device)
+
+    def _capture(self, function: Callable[..., Tensors]) -> None:
+        """Record the function's kernels, and run none of them."""
+        gc.collect()  # Freeing an older graph in mid-capture would spoil this one.
+        # As torch.compile does: cuBLAS's scratch memory must be the graph's own, or the end of
+        # another graph could free it.
+        torch._C._cuda_clearCublasWorkspaces()
+        # "thread_local" lets the caller's other threads go on using the GPU.
+        capture = torch.cuda.graph(
+            self.graph, stream=self.stream, capture_error_mode="thread_local"
+        )
+        with torch.cuda.device(self.stream.device), capture:
+            self.outputs = function(*self.inputs)
+        torch._C._cuda_clearCublasWorkspaces()

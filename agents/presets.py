@@ -38,8 +38,13 @@ BEST: dict[str, Values] = {
     "kernel": {"max_points": 10_000},
     "kernel image": {"max_values": 800},
     "cntk image": {"width": 128},
-    "network": {"ensemble": 4},
-    "network image": {"late_steps": 0.8, "dropout": 0.15, "averaging": 0.997},
+    "network image": {
+        "ensemble": 4,
+        "early_rounds": 800,
+        "late_steps": 1.0,
+        "dropout": 0.2,
+        "averaging": 0.998,
+    },
     "network ucb image": {"nu": 0.3},
     "cnn image": {"channels": (16, 48, 80), "convolutions": 2},
     "cnn colour": {
@@ -48,7 +53,7 @@ BEST: dict[str, Values] = {
         "ensemble": 2,
         "batch_size": 32,
         "early_steps": 2.0,
-        "late_steps": 1.0,
+        "early_rounds": 400,
         "dropout": 0.3,
     },
 }

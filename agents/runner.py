@@ -10,6 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 import gymnasium as gym
 import numpy as np
 
+from agents.base import BanditAgent
 from agents.stack import Stack
 
 
@@ -114,4 +115,8 @@ def run_stacked(
         raise ValueError("each seed needs an environment and an agent of its own")
     runs = zip(envs, players, seeds, strict=True)
     jobs = [partial(run_episode, env, agent, seed, delay) for env, agent, seed in runs]
-    return [outcome.result() for outcome in Stack().run(dict(enumerate(jobs))).values()]
+    # A stack turns gradients off, which other agents may need, so they play afterwards.
+    ours = Stack().run(
+        {i: job for i, job in enumerate(jobs) if isinstance(players[i], BanditAgent)}
+    )
+    return [ours[i].result() if i in ours else job() for i, job in enumerate(jobs)]

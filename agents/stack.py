@@ -96,20 +96,12 @@ class Stack:
         if len(lanes) == 1:
             return {lead: core.launch(first.name, first.inputs)}
 
-        wanted = _signature(first)
         served = {
             lane: waiting[lane].inputs
             for lane in lanes
-            if lane in waiting and _signature(waiting[lane]) == wanted
+            if lane in waiting and _signature(waiting[lane]) == _signature(first)
         }
-        idle = tuple(map(torch.zeros_like, first.inputs))
-        columns = zip(*(served.get(lane, idle) for lane in lanes), strict=True)
-        outputs = [y.unbind() for y in core.launch(first.name, tuple(map(torch.stack, columns)))]
-        return {
-            lane: tuple(output[row] for output in outputs)
-            for row, lane in enumerate(lanes)
-            if lane in served
-        }
+        return _launch_together(core, first.name, lanes, served)
 
     def _regroup(self) -> None:
         kinds = defaultdict(list)
@@ -119,6 +111,18 @@ class Stack:
             alike = [self._cores[lane] for lane in lanes]
             core = alike[0].stack(alike) if len(alike) > 1 else alike[0]
             self._groups |= dict.fromkeys(lanes, (core, tuple(lanes)))
+
+
+def _launch_together(
+    core: Stackable, name: str, lanes: tuple[int, ...], served: dict[int, Tensors]
+) -> dict[int, Tensors]:
+    """One call for all `lanes`, in which those that aren't served get zeros."""
+    idle = tuple(map(torch.zeros_like, next(iter(served.values()))))
+    columns = zip(*(served.get(lane, idle) for lane in lanes), strict=True)
+    outputs = [y.unbind() for y in core.launch(name, tuple(map(torch.stack, columns)))]
+    return {
+        lane: tuple(y[row] for y in outputs) for row, lane in enumerate(lanes) if lane in served
+    }
 
 
 def _signature(asked: Request) -> tuple:

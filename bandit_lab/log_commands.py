@@ -18,7 +18,7 @@ from bandit_lab.experiment import Experiment
 from bandit_lab.logs.source import Source
 from bandit_lab.plan import combinations
 from bandit_lab.players import SB3, agent_keys, all_settings, check_preset
-from bandit_lab.records import RECORD, Record, Run, spell
+from bandit_lab.records import RECORD, Record, Run, identifying, spell
 from bandit_lab.rules import Target, check_rules, values_for
 
 
@@ -81,7 +81,8 @@ def save_warm_starts(experiment: Experiment, source: Source, out: Path, dry_run:
                 seed=seed,
                 **settings,
             )
-            facts = json.dumps([source.digest, all_settings(policy.agent, {})], sort_keys=True)
+            chosen = identifying(all_settings(policy.agent, {}))
+            facts = json.dumps([source.digest, chosen], sort_keys=True)
             path = out / f"{name}_{xxhash.xxh32_hexdigest(facts.encode())}_seed{seed}.safetensors"
             policy.save(path)
             say(f"{label}: {path}")

@@ -35,8 +35,7 @@ class Run:
         """Equal for runs that differ only in their seed."""
         ignored = ("seed", "overrides", "warm_start")
         facts = {k: v for k, v in vars(self).items() if k not in ignored}
-        implied = _implied(self.settings).items()  # Left out, so that its runs keep their folders.
-        facts["settings"] = dict(item for item in self.settings.items() if item not in implied)
+        facts["settings"] = identifying(self.settings)
         facts = json.loads(json.dumps(facts), parse_int=float)  # nu=1 is nu=1.0.
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
 
@@ -105,6 +104,11 @@ class Record:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"{path} is damaged ({error}); delete it to run it again") from error
         raise ValueError(f"{path} has format {version}, not {FORMAT}; upgrade cnn-ucb to read it")
+
+
+def identifying(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that name a file. Implied ones are left out, so older files keep their names."""
+    return dict(item for item in settings.items() if item not in _implied(settings).items())
 
 
 def _implied(settings: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from bandit_lab.records import Run
 
 ON_A_GPU = 20
-HISTORY_MB = 4096  # A stack is smaller if its runs' past inputs could take more than this.
+HISTORY_MB = 4096  # Stacks are smaller if the past inputs of all jobs could take more.
 
 
 def form_stacks(runs: list[Run], size: int | None, jobs: int, has_gpu: bool) -> list[list[Run]]:
@@ -19,7 +19,7 @@ def form_stacks(runs: list[Run], size: int | None, jobs: int, has_gpu: bool) -> 
     filling: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         key = json.dumps([run.env, run.env_settings, run.agent, run.settings.get("device")])
-        room = size or min(_suitable_size(run, has_gpu), math.ceil(len(runs) / jobs))
+        room = size or min(_suitable_size(run, jobs, has_gpu), math.ceil(len(runs) / jobs))
         if not _is_stackable(run):
             stacks.append([run])
             continue
@@ -35,11 +35,13 @@ def _is_stackable(run: Run) -> bool:
     return ":" not in run.agent and run.settings.get("training") == "replay"
 
 
-def _suitable_size(run: Run, has_gpu: bool) -> int:
+def _suitable_size(run: Run, jobs: int, has_gpu: bool) -> int:
     if not _is_stackable(run) or run.settings.get("backbone"):  # Each run holds its own backbone.
         return 1
     device = run.settings["device"]
     if not (device.startswith("cuda") or (device == "auto" and has_gpu)):
         return 1
     inputs_mb = run.rounds * (run.settings["max_values"] or math.inf) * 4 / 2**20
-    return max(1, min(ON_A_GPU, int(HISTORY_MB / min(inputs_mb, run.settings["history_mb"]))))
+    return max(
+        1, min(ON_A_GPU, int(HISTORY_MB / jobs / min(inputs_mb, run.settings["history_mb"])))
+    )

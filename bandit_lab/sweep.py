@@ -83,8 +83,7 @@ class Sweep:
     def _collect(self, workers: Workers, future: Future) -> None:
         job = self._running.pop(future)
         if not future.cancelled() and (error := future.exception()):
-            for folder in job.folders.values():
-                self._fail(folder, Failure.of(error))
+            self._blame([*job.folders.values()], Failure.of(error))
         elif future.cancelled() or (news := future.result()) is None:  # Its worker is gone.
             for folder in job.folders.values():
                 folder.release()
@@ -95,6 +94,16 @@ class Sweep:
                     del job.folders[lane]
             if job.folders:
                 self._running[workers.submit(job.worker, runner.carry_on, job.ticket)] = job
+
+    def _blame(self, folders: list[RunFolder], failure: Failure) -> None:
+        """Any run may have broken a stack, or its size, so each gets a try alone."""
+        if len(folders) == 1:
+            self._fail(folders[0], failure)
+            return
+        say(f"A stack of {len(folders)} runs failed, and they go on singly: {failure.summary}")
+        for folder in folders:
+            folder.release()
+            self._waiting.append([folder])
 
     def _write(self, folder: RunFolder, latest: Checkpoint | Failure) -> bool:
         """True if the run goes on."""

@@ -95,7 +95,7 @@ GROUPS = {
         Case("CIFAR-10", f"{CIFAR} --preset best", 2800, seeds=3),
     ],
     "ablation": [
-        Case(change or "default", f"{MNIST} --rounds 3000 {change and '--set'} {change}", seeds=8)
+        Case(change or "default", f"{MNIST} --rounds 2000 {change and '--set'} {change}", seeds=10)
         for change in ABLATIONS
     ],
     "tables": [

@@ -23,9 +23,15 @@ class Ridge(Stateful):
                 f"{heads} matrices of {size:,} × {size:,} are past the limit of "
                 f"{MAX_BYTES >> 30} GB: use fewer features, or lower max_values for images"
             )
-        self.root = torch.zeros(heads, size, size, dtype=torch.float64, device=device)
-        self.root.diagonal(dim1=1, dim2=2).fill_(lam**-0.5)
-        self.z = self.root.new_zeros(heads, size, 2)
+        self.lam = lam
+        self.root = torch.empty(heads, size, size, dtype=torch.float64, device=device)
+        self.z = self.root.new_empty(heads, size, 2)
+        self.forget()
+
+    def forget(self) -> None:
+        """In place, so that graphs and stacks stay valid."""
+        self.root.zero_().diagonal(dim1=1, dim2=2).fill_(self.lam**-0.5)
+        self.z.zero_()
 
     def whiten(self, x: torch.Tensor) -> torch.Tensor:
         """Sx for each head: (M, D) to (M, heads, D). Its length is ‖x‖ in the norm of A⁻¹."""

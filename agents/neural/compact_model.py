@@ -22,7 +22,7 @@ class CompactModel(NeuralModel):
 
     @property
     def core(self) -> Core:
-        if self._core.uncertainty is not self.uncertainty:  # After a refit or a rebuild.
+        if self._core.uncertainty is not self.uncertainty:  # After a refit.
             self._core = Core(self.trainer, self.uncertainty)
         return self._core
 

@@ -74,7 +74,7 @@ class NeuralModel(Model):
 
     def rebuild(self) -> None:
         """Build A afresh from the history."""
-        self.uncertainty = self._uncertainty()
+        self.uncertainty.forget()
         rows, heads, _ = self.history[:]
         for piece in zip(rows.split(PIECE), heads.split(PIECE), strict=True):
             self._add(*piece)

@@ -70,7 +70,7 @@ class Optimiser(Stateful):
 
     @property
     def kind(self) -> Hashable:
-        """Equal for optimisers whose steps run the same kernels."""
+        """Equal for optimisers whose steps run the same kernels: all that `step` branches on."""
         s = self.settings
         layers = repr(self.network), s.one_winner, s.inhibition
         options = s.batch_size, bool(s.dropout), bool(s.augment), bool(s.balance)

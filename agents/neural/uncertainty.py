@@ -36,6 +36,9 @@ class Uncertainty(Stateful):
         """Add played rounds to A, and return their values, (M,)."""
         return self.network(rows, heads)
 
+    def forget(self) -> None:
+        """Set A back to λI."""
+
     def _every_head(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         heads = torch.arange(self.task.heads, device=rows.device)
         return rows.repeat_interleave(len(heads), dim=0), heads.repeat(len(rows))
@@ -70,6 +73,9 @@ class LastLayer(Uncertainty):
         (self.ridge.add_one if heads.shape[-1] == 1 else self.ridge.add)(features, heads)
         return values[..., 0]
 
+    def forget(self) -> None:
+        self.ridge.forget()
+
     def _read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         values, hidden = self.network.read(rows)
         features = F.pad(hidden, (0, 1), value=1.0).double()
@@ -89,10 +95,16 @@ class Diagonal(Uncertainty):
         self, network: Network, curvature: Curvature, settings: NeuralBonusSettings
     ) -> None:
         super().__init__(network, curvature)
+        self.lam = settings.lam
         self.inverses = [
-            left.new_full((left.shape[1], right.shape[1]), 1 / settings.lam)
+            left.new_empty((left.shape[1], right.shape[1]))
             for left, right in row_gradients(network, *self._probe())[1]
         ]
+        self.forget()
+
+    def forget(self) -> None:
+        for inverse in self.inverses:
+            inverse.fill_(1 / self.lam)
 
     def predict(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         values, gradients = row_gradients(self.network, *self._every_head(rows))
@@ -121,8 +133,11 @@ class Full(Uncertainty):
         super().__init__(network, curvature)
         self.settings = settings
         self.none = self._features(*self._probe())[1][:0]
+        self.forget()
+
+    def forget(self) -> None:
         self.gradients = Column(self.none, self.none.shape[1] + 1)  # The played ones, (t, d).
-        self.factor = InverseCholesky(settings.lam, 0, self.task.device)
+        self.factor = InverseCholesky(self.settings.lam, 0, self.task.device)
         self.primal: torch.Tensor | None = None  # The root of A⁻¹, once t exceeds d.
         self.log_det = 0.0  # log(det A / det λI)
 

@@ -55,7 +55,7 @@ def pin(values):
 
 
 @contextmanager
-def record(recording, *options):
+def record(recording, **options):
     with recording:
         yield
     for target, before in reversed(recording.overwritten):  # A capture runs nothing.
@@ -70,6 +70,8 @@ def both_ways(monkeypatch):
         monkeypatch.setattr(torch.cuda, "graph", record)
         monkeypatch.setattr(torch.cuda, "Stream", lambda device: SimpleNamespace(device=device))
         monkeypatch.setattr(torch.cuda, "stream", nullcontext)
+        monkeypatch.setattr(torch.cuda, "device", nullcontext)
+        monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: None, raising=False)
         monkeypatch.setattr(torch.cuda, "synchronize", lambda device: None)
 
     def check(play):

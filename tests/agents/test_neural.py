@@ -18,6 +18,12 @@ from agents.neural.optimiser import Knobs
 from bandit_envs import ArmSpace, BlockSpace, ContextSpace
 
 
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    """These tests reach into the networks with tensors of their own."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
 def gradient(network, x):
     value = network(x).sum()
     parts = torch.autograd.grad(value, list(network.parameters()))
@@ -187,7 +193,7 @@ def test_an_ensemble_deals_out_its_rows_and_averages_its_members(toy):
 @pytest.mark.parametrize(("layout", "shape"), [("context", (1, 8, 8)), ("dict", (6,))])
 def test_the_best_preset_learns_and_is_saved_and_copied_whole(toy, tmp_path, layout, shape):
     game = toy(layout, shape)
-    agent = game.agent("cnn-ucb", preset="best", early_steps=1)
+    agent = game.agent("cnn-ucb", preset="best", ensemble=2, early_steps=1)
     game.play(agent, 80)
     assert game.accuracy(agent) >= 0.9
     agent.save(tmp_path / "agent")

@@ -1,6 +1,7 @@
 """Stacked runs against single ones. Where there is a GPU, these run on it."""
 
 import copy
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -143,6 +144,16 @@ def test_stacking_leaves_the_callers_modes(toy):
         agents.run_stacked(*cast(toy, "context", (6,), "cnn-ucb", [{}, {}]), [0, 1])
         assert torch.is_grad_enabled()
         assert (torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic) == (True, False)
+
+
+def test_an_agent_of_ones_own_keeps_its_gradients(toy):
+    seen = []
+    own = SimpleNamespace(
+        act=lambda arms: 0, observe=lambda *_: seen.append(torch.is_grad_enabled())
+    )
+    games, players = cast(toy, "context", (6,), "cnn-ucb", [{}, {}])
+    agents.run_stacked(games, [own, players[1]], [0, 1])
+    assert (seen, players[1].rounds) == ([True] * ROUNDS, ROUNDS)
 
 
 def test_runs_cannot_share_an_agent(toy):

@@ -227,6 +227,15 @@ def test_a_failed_run_does_not_stop_its_stack(train, records, jobs):
     assert "diverged" in error.read_text()
 
 
+def test_a_stack_that_breaks_goes_on_singly(train, monkeypatch, records):
+    def too_large(core, alike):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("agents.neural.core.Core.stack", too_large)
+    train(f"{STACKED} --out out")
+    assert [len(record["actions"]) for record in records("out")] == [20] * 4
+
+
 @pytest.mark.parametrize(
     ("options", "size", "jobs", "has_gpu", "sizes"),
     [
