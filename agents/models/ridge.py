@@ -67,8 +67,9 @@ def shrink_root(v: torch.Tensor, *matrices: torch.Tensor) -> None:
     """Multiply each matrix, in place, by (I + vᵀv)^(−1/2), for whitened rows v, (M, D)."""
     if v.shape[-2] == 1:  # Potter's update.
         a = 1 + v @ v.mT
+        gain = v.mT / (a + a.sqrt())
         for matrix in matrices:
-            matrix.addcmul_(v.mT / (a + a.sqrt()), v @ matrix, value=-1)
+            matrix.addcmul_(gain, v @ matrix, value=-1)
         return
     _, singular, directions = torch.linalg.svd(v, full_matrices=False)
     shrinkage = directions.T * (1 - (1 + singular**2).rsqrt())
