@@ -116,9 +116,12 @@ class VowpalWabbit:
 
 
 PLAYERS: dict[str, tuple[Any, dict[str, list[float]]]] = {
-    "calvera NeuralUCB": (Calvera, {"nu": [1, 10, 100], "rate": [0.001, 0.003]}),
-    "contextualbandits LinUCB": (ContextualBandits, {"alpha": [0.05, 0.1, 0.25]}),
-    "Vowpal Wabbit SquareCB": (VowpalWabbit, {"gamma": [10, 100, 1000], "rate": [0.1, 0.5, 2]}),
+    "calvera NeuralUCB": (Calvera, {"nu": [10, 100, 1000], "rate": [0.001, 0.003, 0.01]}),
+    "contextualbandits LinUCB": (ContextualBandits, {"alpha": [0.02, 0.05, 0.1, 0.25]}),
+    "Vowpal Wabbit SquareCB": (
+        VowpalWabbit,
+        {"gamma": [3, 10, 30, 100, 1000], "rate": [0.1, 0.5, 2]},
+    ),
     **{name: (partial(agents.make, name), {}) for name in ("cnn-ucb", "neural-ucb", "lin-ucb")},
 }
 
