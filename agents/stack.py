@@ -117,7 +117,8 @@ def _launch_together(
     core: Stackable, name: str, lanes: tuple[int, ...], served: dict[int, Tensors]
 ) -> dict[int, Tensors]:
     """One call for all `lanes`, in which those that aren't served get zeros."""
-    idle = tuple(map(torch.zeros_like, next(iter(served.values()))))
+    like = next(iter(served.values()))
+    idle = tuple(map(torch.zeros_like, like)) if len(served) < len(lanes) else ()
     columns = zip(*(served.get(lane, idle) for lane in lanes), strict=True)
     outputs = [y.unbind() for y in core.launch(name, tuple(map(torch.stack, columns)))]
     return {

@@ -18,11 +18,11 @@ def form_stacks(runs: list[Run], size: int | None, jobs: int, has_gpu: bool) -> 
     stacks: list[list[Run]] = []
     filling: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        key = json.dumps([run.env, run.env_settings, run.agent, run.settings.get("device")])
-        room = size or min(_suitable_size(run, jobs, has_gpu), math.ceil(len(runs) / jobs))
-        if not _is_stackable(run):
+        if ":" in run.agent or run.settings.get("training") != "replay":
             stacks.append([run])
             continue
+        key = json.dumps([run.env, run.env_settings, run.agent, run.settings["device"]])
+        room = size or min(_suitable_size(run, jobs, has_gpu), math.ceil(len(runs) / jobs))
         if not filling[key]:
             stacks.append(filling[key])
         filling[key].append(run)
@@ -31,12 +31,8 @@ def form_stacks(runs: list[Run], size: int | None, jobs: int, has_gpu: bool) -> 
     return stacks
 
 
-def _is_stackable(run: Run) -> bool:
-    return ":" not in run.agent and run.settings.get("training") == "replay"
-
-
 def _suitable_size(run: Run, jobs: int, has_gpu: bool) -> int:
-    if not _is_stackable(run) or run.settings.get("backbone"):  # Each run holds its own backbone.
+    if run.settings.get("backbone"):  # Each run holds its own backbone.
         return 1
     device = run.settings["device"]
     if not (device.startswith("cuda") or (device == "auto" and has_gpu)):

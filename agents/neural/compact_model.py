@@ -18,13 +18,6 @@ class CompactModel(NeuralModel):
     ) -> None:
         on_host = replace(task, device=torch.device("cpu"))
         super().__init__(on_host, settings, rng, convolutional, task.device)
-        self._core = Core(self.trainer, self.uncertainty)
-
-    @property
-    def core(self) -> Core:
-        if self._core.uncertainty is not self.uncertainty:  # After a refit.
-            self._core = Core(self.trainer, self.uncertainty)
-        return self._core
 
     @property
     def pace(self) -> float:
@@ -45,6 +38,10 @@ class CompactModel(NeuralModel):
             # Extrapolation can put an untried input so far below any target that no bonus lifts it.
             return values.clamp(min=self.objective.lowest), spreads
         return values, spreads
+
+    def _start(self) -> None:
+        super()._start()
+        self.core = Core(self.trainer, self.uncertainty)
 
     def _add(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
         if len(rows) > 1 or not self.uncertainty.stackable:

@@ -23,10 +23,14 @@ class Uncertainty(Stateful):
     """None at all, for ε-greedy. Subclasses measure one."""
 
     STACKED: ClassVar[tuple[str, ...]] = ("network",)
-    stackable = True  # `predict`, and `add` of one round, take a leading axis and can be captured.
 
     def __init__(self, network: Network, curvature: Curvature) -> None:
         self.network, self.task, self.curvature = network, network.task, curvature
+
+    @property
+    def stackable(self) -> bool:
+        """Whether `predict`, and `add` of one round, take a leading axis and can be captured."""
+        return bool(self.STACKED)
 
     def predict(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
         """Values and widths, (M, heads)."""
@@ -89,7 +93,7 @@ class Diagonal(Uncertainty):
     """
 
     STATE = ("inverses",)
-    STACKED, stackable = (), False
+    STACKED = ()
 
     def __init__(
         self, network: Network, curvature: Curvature, settings: NeuralBonusSettings
@@ -125,7 +129,7 @@ class Full(Uncertainty):
     """Algorithm 1's Ψ1‖g/√m‖ with the whole of A, kept in t × t form while that is smaller."""
 
     STATE = ("gradients", "factor", "primal", "log_det")
-    STACKED, stackable = (), False
+    STACKED = ()
 
     def __init__(
         self, network: Network, curvature: Curvature, settings: NeuralBonusSettings
