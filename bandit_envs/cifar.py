@@ -22,7 +22,7 @@ BATCHES = {
 ARCHIVE = Download(
     "cifar-10-binary.tar.gz",
     ("https://www.cs.toronto.edu/~kriz",),
-    "sha1:fab780a1e191a7eda0f345501ccd62d20f7ed891",
+    "sha256:c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
 )
 
 
