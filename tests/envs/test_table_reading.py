@@ -124,6 +124,13 @@ def test_a_damaged_parquet_file_is_named(tmp_path):
         read_table(tmp_path / "a.parquet")
 
 
+def test_a_few_short_numbers_under_a_long_header_stay_numbers(read):
+    """pyarrow before 24 corrupts `if_else` on sliced strings, which made these categories."""
+    table = read("price,town\n1,Rome\n2,Oslo\n3,Rome\n")
+    assert table.is_numeric("price")
+    assert table.numbers("price").tolist() == [1, 2, 3]
+
+
 def test_a_file_over_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(reading, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="over the limit"):
