@@ -1,5 +1,6 @@
 """One run's folder. Only the command that holds its lock writes to it; workers never do."""
 
+import traceback
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -52,9 +53,9 @@ class RunFolder:
             for stale in set(self.path.glob(pattern)) - {agent_path}:
                 stale.unlink()
 
-    def write_error(self, traceback: str) -> None:
+    def write_error(self, error: BaseException) -> None:
         with atomic_write(self.path / ERROR) as temporary:
-            temporary.write_text(traceback, encoding="utf-8")
+            temporary.write_text("".join(traceback.format_exception(error)), encoding="utf-8")
 
     def _agent_path(self, record: Record) -> Path:
         return self.path / (AGENT if record.finished else f"checkpoint-{record.played}.safetensors")

@@ -45,12 +45,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=int, default=1, help="runs at a time on this machine")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    add(
-        "--stack",
-        type=int,
-        metavar="N",
-        help="runs a job plays as one (default: 20 on a GPU, or 1)",
-    )
     add("--dry-run", action="store_true", help="check and list the runs, but play none")
     parser.run(train, argv)
 
@@ -58,9 +52,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 def train(flags: Namespace) -> None:
     from bandit_lab.experiment import Experiment
 
-    for name, count in (("--jobs", flags.jobs), ("--stack", flags.stack)):
-        if count is not None and count < 1:
-            raise ValueError(f"{name} must be at least 1, not {count}")
+    if flags.jobs < 1:
+        raise ValueError(f"--jobs must be at least 1, not {flags.jobs}")
     if not flags.checkpoint_every >= 0:
         raise ValueError(f"--checkpoint-every must be at least 0, not {flags.checkpoint_every}")
     experiment = Experiment.read(flags.file, vars(flags))
@@ -74,10 +67,7 @@ def train(flags: Namespace) -> None:
         return
 
     # These import torch, which takes seconds: --help and the mistakes above don't wait for it.
-    import torch
-
     from bandit_lab.plan import plan
-    from bandit_lab.stacks import form_stacks
     from bandit_lab.sweep import Sweep
     from bandit_lab.workers import open_workers
 
@@ -92,10 +82,8 @@ def train(flags: Namespace) -> None:
         print(*runs, f"{len(runs):,} runs", sep="\n")
         return
 
-    has_gpu = not flags.scheduler and torch.cuda.is_available()
-    stacks = form_stacks(runs, flags.stack, flags.jobs, has_gpu)
-    sweep = Sweep(stacks, out, flags.checkpoint_every, experiment.keep_agents)
-    with open_workers(min(flags.jobs, len(stacks)), flags.scheduler) as workers:
+    sweep = Sweep(runs, out, flags.checkpoint_every, experiment.keep_agents)
+    with open_workers(min(flags.jobs, len(runs)), flags.scheduler) as workers:
         sweep.play(workers)
     if flags.write_log:
         from bandit_lab.log_commands import write_run_logs

@@ -17,7 +17,7 @@ from bandit_lab.cli import say, show_warning
 
 
 class Workers(Protocol):
-    """Named processes, each of which plays one run, or one stack of runs, at a time."""
+    """Named processes, each of which plays one run at a time."""
 
     def names(self) -> list[str]: ...
     def submit(self, name: str, function: Callable[..., Any], *arguments: Any) -> Future: ...

@@ -12,10 +12,7 @@ import psutil
 import pytest
 import torch
 
-from bandit_lab.experiment import Experiment
-from bandit_lab.plan import plan
 from bandit_lab.records import Record
-from bandit_lab.stacks import form_stacks
 from bandit_lab.workers import open_workers
 
 GATED = "--env outsiders:Gated-v0 --checkpoint-every 0"
@@ -202,55 +199,10 @@ def test_a_dask_sweep_survives_a_killed_worker(
     same_as_unstopped("out", flags)
 
 
-STACKED = f"{GATED} --rounds 20 --agent cnn-ucb --grid nu=0.1,1 --seeds 0 1 --stack 4"
-
-
-def test_an_interrupted_stack_goes_on_as_if_never_stopped(
-    train, monkeypatch, records, same_as_unstopped
-):
-    stop_at(monkeypatch, seed=1, played=12, error=KeyboardInterrupt)
-    with pytest.raises(SystemExit, match="130"):
-        train(f"{STACKED} --out out")
-    assert sorted(len(record["actions"]) for record in records("out")) == [11, 11, 12, 12]
-    train(f"{STACKED} --out out")
-    same_as_unstopped("out", STACKED)
-
-
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_a_failed_run_does_not_stop_its_stack(train, records, jobs):
-    flags = f"{GATED} --rounds 9 --agent neural-ucb lin-ucb --grid learning_rate=1e30,0.01"
-    with pytest.raises(SystemExit, match="1 of 3 runs failed"):
-        train(f"{flags} --stack 2 --jobs {jobs} --out out")
-    assert [len(record["actions"]) for record in records("out")].count(9) == 2
+def test_a_run_that_diverges_does_not_stop_the_rest(train, records):
+    with pytest.raises(SystemExit, match="1 of 2 runs failed"):
+        train(f"{GATED} --rounds 9 --agent neural-ucb --grid learning_rate=1e30,0.01 --out out")
+    assert [len(record["actions"]) for record in records("out")].count(9) == 1
     [error] = Path("out").glob("*/error.txt")
     assert "Traceback" in error.read_text()
     assert "diverged" in error.read_text()
-
-
-def test_a_stack_that_breaks_goes_on_singly(train, monkeypatch, records):
-    def too_large(core, alike):
-        raise torch.OutOfMemoryError("CUDA out of memory")
-
-    monkeypatch.setattr("agents.neural.core.Core.stack", too_large)
-    train(f"{STACKED} --out out")
-    assert [len(record["actions"]) for record in records("out")] == [20] * 4
-
-
-@pytest.mark.parametrize(
-    ("options", "size", "jobs", "has_gpu", "sizes"),
-    [
-        ({}, None, 1, False, [1] * 30),
-        ({}, None, 1, True, [20, 10]),
-        ({}, None, 3, True, [10] * 3),
-        ({}, 16, 1, False, [16, 14]),
-        ({"device": "cpu"}, None, 1, True, [1] * 30),
-        ({"device": "cuda:1"}, None, 1, False, [20, 10]),
-        ({"rounds": 10**6}, None, 1, True, [8, 8, 8, 6]),
-        ({"agent": ["lin-ucb"]}, 16, 1, True, [1] * 30),
-        ({"agent": ["cnn-ucb", "cnn-ts"]}, None, 1, True, [20, 20, 10, 10]),
-    ],
-)
-def test_which_runs_are_stacked(options, size, jobs, has_gpu, sizes):
-    experiment = Experiment(**{"env": ["SyntheticBandit-v0"], "seeds": [*range(30)]} | options)
-    stacks = form_stacks(plan(experiment, remote=True), size, jobs, has_gpu)
-    assert [len(stack) for stack in stacks] == sizes
