@@ -2,10 +2,10 @@
 
 import gymnasium as gym
 
-from bandit_envs.cifar import load_cifar10
-from bandit_envs.mnist import load_mnist
-from bandit_envs.not_mnist import load_not_mnist
-from bandit_envs.pictures import find_pictures, load_pictures
+from bandit_envs.datasets.cifar import load_cifar10
+from bandit_envs.datasets.mnist import load_mnist
+from bandit_envs.datasets.not_mnist import load_not_mnist
+from bandit_envs.readers.pictures import find_pictures, load_pictures
 from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace
 
 __all__ = [
@@ -22,9 +22,9 @@ __all__ = [
 
 # Entry points are strings, so that an environment's libraries load only when it is made.
 ENVIRONMENTS = {
-    "MnistBandit-v0": "bandit_envs.mnist:MnistBandit",
-    "NotMnistBandit-v0": "bandit_envs.not_mnist:NotMnistBandit",
-    "Cifar10Bandit-v0": "bandit_envs.cifar:Cifar10Bandit",
+    "MnistBandit-v0": "bandit_envs.public_images:MnistBandit",
+    "NotMnistBandit-v0": "bandit_envs.public_images:NotMnistBandit",
+    "Cifar10Bandit-v0": "bandit_envs.public_images:Cifar10Bandit",
     "YelpBandit-v0": "bandit_envs.yelp:YelpBandit",
     "SyntheticBandit-v0": "bandit_envs.synthetic:SyntheticBandit",
     "ArrayBandit-v0": "bandit_envs.labelled:ArrayBandit",

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bandit_envs.base import ROUNDS, Bandit
 from bandit_envs.checks import check_choice
-from bandit_envs.examples import Examples, from_arrays
+from bandit_envs.readers.examples import Examples, from_arrays
 from bandit_envs.spaces import BlockSpace, ContextSpace
 
 Encoding = Literal["blocks", "context"]
@@ -76,7 +76,7 @@ class ArrayBandit(LabelledBandit):
         render_mode: str | None = None,
     ) -> None:
         if dataset is not None and x is None and y is None:
-            from bandit_envs.torch_data import read_dataset  # Imports Pillow.
+            from bandit_envs.readers.torch_data import read_dataset  # Imports Pillow.
 
             x, y = read_dataset(dataset)
         elif dataset is not None or x is None or y is None:

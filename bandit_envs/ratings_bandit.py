@@ -11,9 +11,10 @@ from scipy import sparse
 
 from bandit_envs.base import ROUNDS, random_stream
 from bandit_envs.checks import check_count
-from bandit_envs.files import fingerprint
-from bandit_envs.pairs import PairBandit, svd_features
-from bandit_envs.tables import Table, read_table
+from bandit_envs.pairs import PairBandit
+from bandit_envs.readers.files import fingerprint
+from bandit_envs.readers.ratings import svd_features
+from bandit_envs.readers.tables import Table, read_table
 
 Column = str | int | None
 

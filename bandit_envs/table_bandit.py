@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from bandit_envs.examples import Examples
-from bandit_envs.files import fingerprint
 from bandit_envs.labelled import Encoding, LabelledBandit
-from bandit_envs.tables import Table, encode, fit_features, read_table
-from bandit_envs.tables.features import MAX_DEVIATIONS
-from bandit_envs.tables.table import folded
+from bandit_envs.readers.examples import Examples
+from bandit_envs.readers.files import fingerprint
+from bandit_envs.readers.tables import Table, encode, fit_features, read_table
+from bandit_envs.readers.tables.features import MAX_DEVIATIONS
+from bandit_envs.readers.tables.table import folded
 
 Column = str | int
 

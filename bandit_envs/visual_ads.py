@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from bandit_envs.base import ROUNDS, Bandit, Observation, random_stream
 from bandit_envs.checks import check_count
-from bandit_envs.downloads import PathLike
-from bandit_envs.examples import from_arrays
-from bandit_envs.image_folder import read_class_folders
-from bandit_envs.pictures import SIZE
+from bandit_envs.readers.class_folders import read_class_folders
+from bandit_envs.readers.examples import from_arrays
+from bandit_envs.readers.files import PathLike
+from bandit_envs.readers.pictures import SIZE
 from bandit_envs.spaces import ArmSpace
 
 LOWEST_RATE, HIGHEST_RATE = 0.02, 0.30

@@ -1,1 +1,1 @@
-"""Experiments: run records, sweeps, reports and the two commands."""
+"""Experiments. `train` and `evaluate` hold the flags of the two commands."""

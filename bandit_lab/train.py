@@ -8,17 +8,12 @@ examples:
   python train.py --warm-start clicks.csv --log-set reward=click --agent lin-ucb --out runs/shop
 """
 
-import shlex
-import sys
-from argparse import BooleanOptionalAction, Namespace
+from argparse import BooleanOptionalAction
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from bandit_lab.cli import Parser, grid, say, setting
-
-if TYPE_CHECKING:
-    from bandit_lab.logs.source import Source
+from bandit_lab.commands.cli import Parser, grid, setting
+from bandit_lab.commands.train import train
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -47,64 +42,3 @@ def main(argv: Sequence[str] | None = None) -> None:
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--dry-run", action="store_true", help="check and list the runs, but play none")
     parser.run(train, argv)
-
-
-def train(flags: Namespace) -> None:
-    from bandit_lab.experiment import Experiment
-
-    if flags.jobs < 1:
-        raise ValueError(f"--jobs must be at least 1, not {flags.jobs}")
-    if not flags.checkpoint_every >= 0:
-        raise ValueError(f"--checkpoint-every must be at least 0, not {flags.checkpoint_every}")
-    experiment = Experiment.read(flags.file, vars(flags))
-    out = flags.out or Path("runs", flags.file.stem if flags.file else "latest")
-
-    source = _log_source(flags, plays=experiment.names_env)
-    if source and not experiment.names_env:
-        from bandit_lab.log_commands import save_warm_starts
-
-        save_warm_starts(experiment, source, out, flags.dry_run)
-        return
-
-    # These import torch, which takes seconds: --help and the mistakes above don't wait for it.
-    from bandit_lab.plan import plan
-    from bandit_lab.sweep import Sweep
-    from bandit_lab.workers import open_workers
-
-    runs = plan(experiment, remote=bool(flags.scheduler))
-    if source:
-        from bandit_lab.log_commands import warm_started
-
-        runs = warm_started(runs, source)
-    if experiment.uses_sample:
-        say(f"No --env given: running {', '.join(experiment.agent)} on the packaged MNIST sample.")
-    if flags.dry_run:
-        print(*runs, f"{len(runs):,} runs", sep="\n")
-        return
-
-    sweep = Sweep(runs, out, flags.checkpoint_every, experiment.keep_agents)
-    with open_workers(min(flags.jobs, len(runs)), flags.scheduler) as workers:
-        sweep.play(workers)
-    if flags.write_log:
-        from bandit_lab.log_commands import write_run_logs
-
-        write_run_logs([run for run in runs if run not in sweep.failed], out, flags.write_log)
-    if sweep.failed:
-        sys.exit(
-            f"error: {len(sweep.failed)} of {len(runs)} runs failed; "
-            f"their tracebacks are in {out / '*' / 'error.txt'}"
-        )
-    say(f"Done. For the results: python evaluate.py {shlex.quote(str(out))}")
-
-
-def _log_source(flags: Namespace, plays: bool) -> "Source | None":
-    if not flags.warm_start:
-        if flags.log_set or flags.split is not None:
-            raise ValueError("--log-set and --split go with --warm-start")
-        return None
-    if not plays and (flags.env_set or flags.rounds or flags.delay or flags.write_log):
-        raise ValueError("--env-set, --rounds, --delay and --write-log need an --env to play on")
-    from bandit_lab.logs.source import Source
-
-    share = flags.split if flags.split is not None else 1.0 if plays else 0.5
-    return Source(flags.warm_start, dict(flags.log_set or []), share).with_digest()

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from bandit_lab import train
-from bandit_lab.records import RECORD, Record, run_folders
+from bandit_lab.runs.records import RECORD, Record, run_folders
 
 
 def play(preset: str, device: str, rounds: int) -> Record:

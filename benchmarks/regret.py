@@ -19,8 +19,8 @@ import xxhash
 
 import bandit_envs
 from bandit_lab import train
-from bandit_lab.records import RECORD, Record, run_folders
-from bandit_lab.results import gather, half_interval
+from bandit_lab.reports.results import gather, half_interval
+from bandit_lab.runs.records import RECORD, Record, run_folders
 
 
 class Case(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from bandit_envs.tables import LIST_SEPARATOR, Table, read_table
-from bandit_envs.tables.table import as_id
+from bandit_envs.readers.tables import LIST_SEPARATOR, Table, read_table
+from bandit_envs.readers.tables.table import as_id
 
 NO_ARM = -1
 MAX_MENU_CELLS = 200_000_000

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bandit_envs.tables import LIST_SEPARATOR, Table
+from bandit_envs.readers.tables import LIST_SEPARATOR, Table
 
 Time = float | str | datetime
 

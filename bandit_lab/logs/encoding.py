@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from agents.layout import Layout
 from bandit_envs import load_pictures
-from bandit_envs.pictures import SIZE
-from bandit_envs.tables import Feature, Table, encode, fit_features
+from bandit_envs.readers.pictures import SIZE
+from bandit_envs.readers.tables import Feature, Table, encode, fit_features
 from bandit_lab.logs.arms import Arms
 from bandit_lab.logs.cells import read_raw, tensor_shape
 from bandit_lab.logs.log import Log

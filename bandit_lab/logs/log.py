@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bandit_envs.tables import Table, read_table
-from bandit_envs.tables.table import bare_name
+from bandit_envs.readers.tables import Table, read_table
+from bandit_envs.readers.tables.table import bare_name
 from bandit_lab.logs.arms import NO_ARM, Arms, Offers, arms_path, read_arms, read_offers
 from bandit_lab.logs.cells import read_rewards, read_times
 

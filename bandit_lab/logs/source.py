@@ -9,7 +9,7 @@ import gymnasium as gym
 import xxhash
 
 from agents.layout import Layout
-from bandit_envs.pictures import SIZE
+from bandit_envs.readers.pictures import SIZE
 from bandit_lab.logs.arms import arms_path
 from bandit_lab.logs.log import Log, read_log
 from bandit_lab.logs.policy import rounds_for

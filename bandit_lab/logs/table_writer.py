@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from agents.files import atomic_write
-from bandit_envs.tables import LIST_SEPARATOR, is_parquet
+from bandit_envs.readers.tables import LIST_SEPARATOR, is_parquet
 from bandit_lab.logs.cells import tensor_name
 
 BUFFER_VALUES = 2**20

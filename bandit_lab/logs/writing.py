@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from bandit_envs import BlockSpace, ContextSpace
-from bandit_envs.tables import LIST_SEPARATOR
+from bandit_envs.readers.tables import LIST_SEPARATOR
 from bandit_lab.logs.arms import arms_path
 from bandit_lab.logs.table_writer import Rows, rows_to
 

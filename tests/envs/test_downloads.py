@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import gymnasium as gym
 import pytest
 
-from bandit_envs import downloads, mnist
-from bandit_envs.downloads import Download, data_folder, fetch
+from bandit_envs.datasets import downloads, mnist
+from bandit_envs.datasets.downloads import Download, data_folder, fetch
 
 CONTENT = bytes(range(256)) * 1000
 

@@ -2,7 +2,8 @@ import gymnasium as gym
 import pytest
 from PIL import Image
 
-from bandit_envs import ContextSpace, pictures
+from bandit_envs import ContextSpace
+from bandit_envs.readers import pictures
 
 
 def make(root, **arguments):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from bandit_envs import find_pictures, load_pictures, pictures
+from bandit_envs import find_pictures, load_pictures
+from bandit_envs.readers import pictures
 
 RED, BLUE, WHITE, GREY = [200, 30, 30], [30, 30, 200], [255] * 3, [100] * 3
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from bandit_envs.tables import encode, fit_features, read_table, reading
+from bandit_envs.readers.tables import encode, fit_features, read_table, reading
 
 CLEAN = "price,town,sold\n1.5,Rome,yes\n-2.25,New York,no\n1300.5,Rome,no\n"
 SAVED_AS = {

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from bandit_envs import ArmSpace, yelp_reviews
-from bandit_envs.pairs import svd_features
+from bandit_envs import ArmSpace
+from bandit_envs.datasets import yelp_reviews
+from bandit_envs.readers.ratings import svd_features
 
 
 @pytest.mark.parametrize(("min_dislikes", "disliked"), [(1, {(0, 1), (2, 3)}), (2, {(2, 3)})])

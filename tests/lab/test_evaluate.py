@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 import agents
-from bandit_lab import figures
-from bandit_lab.frozen import FRESH_STREAM
-from bandit_lab.records import Record, Run
-from bandit_lab.results import gather
-from bandit_lab.selection import select
+from bandit_lab.commands.frozen import FRESH_STREAM
+from bandit_lab.reports import figures
+from bandit_lab.reports.results import gather
+from bandit_lab.reports.selection import select
+from bandit_lab.runs.records import Record, Run
 
 
 def made_up(regrets, agent="lin-ucb", env="Toy-v0", **settings):

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from bandit_lab.experiment import Experiment
-from bandit_lab.plan import agent_grids, count_settings
+from bandit_lab.runs.experiment import Experiment
+from bandit_lab.runs.plan import agent_grids, count_settings
 
 FILE = """
 env = ["SyntheticBandit-v0", "outsiders:Ladder-v0"]

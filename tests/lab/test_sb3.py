@@ -11,8 +11,8 @@ from scipy import sparse
 from stable_baselines3.common.env_checker import check_env
 
 import bandit_envs
-from bandit_lab.environments import env_keys, make_env
-from bandit_lab.sb3 import A2CAgent, DQNAgent, PPOAgent, flatten
+from bandit_lab.runs.environments import env_keys, make_env
+from bandit_lab.runs.sb3 import A2CAgent, DQNAgent, PPOAgent, flatten
 
 IMAGES, LABELS = np.zeros((10, 1, 40, 40), np.uint8), np.arange(10)
 ARGUMENTS = {
@@ -35,8 +35,10 @@ def small_data(workplace, monkeypatch):
     (workplace / "ratings.csv").write_text("\n".join(["user,item,rating", *rows]))
     yelp = sparse.coo_array(1 - 2 * np.eye(5)), np.eye(5), np.eye(5)
     monkeypatch.setattr("bandit_envs.yelp.load_yelp", lambda *_: yelp)
-    monkeypatch.setattr("bandit_envs.cifar.load_cifar10", lambda *_: (IMAGES, LABELS))
-    monkeypatch.setattr("bandit_envs.not_mnist.load_not_mnist", lambda *_: (IMAGES, LABELS))
+    monkeypatch.setattr("bandit_envs.datasets.cifar.load_cifar10", lambda *_: (IMAGES, LABELS))
+    monkeypatch.setattr(
+        "bandit_envs.datasets.not_mnist.load_not_mnist", lambda *_: (IMAGES, LABELS)
+    )
 
 
 def play(cls, env, rounds, seed=0, **settings):

@@ -12,8 +12,8 @@ import psutil
 import pytest
 import torch
 
-from bandit_lab.records import Record
-from bandit_lab.workers import open_workers
+from bandit_lab.runs.records import Record
+from bandit_lab.runs.workers import open_workers
 
 GATED = "--env outsiders:Gated-v0 --checkpoint-every 0"
 SWEEP = f"{GATED} --agent lin-ucb --seeds 0 1 2"

@@ -1,0 +1,1 @@
+"""The public data sets: where each is downloaded, and how its files are read."""

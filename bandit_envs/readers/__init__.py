@@ -1,0 +1,1 @@
+"""Turning pictures, tables and arrays into what environments show."""

@@ -1,0 +1,15 @@
+"""Reading users' tables and turning their columns into features. Imports pyarrow."""
+
+from bandit_envs.readers.tables.features import Feature, encode, fit_features
+from bandit_envs.readers.tables.reading import is_parquet, read_table
+from bandit_envs.readers.tables.table import LIST_SEPARATOR, Table
+
+__all__ = [
+    "LIST_SEPARATOR",
+    "Feature",
+    "Table",
+    "encode",
+    "fit_features",
+    "is_parquet",
+    "read_table",
+]

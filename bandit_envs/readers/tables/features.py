@@ -1,0 +1,95 @@
+"""Turning columns into well-scaled features, in a way that can be kept and applied to new rows."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandit_envs.readers.tables.table import Table
+
+MAX_CATEGORIES = 64
+MAX_DEVIATIONS = 5.0
+MAX_VALUES = 500_000_000
+
+
+@dataclass(frozen=True)
+class Feature:
+    """How one column is encoded: one-hot if it has `categories`, and otherwise standardised.
+
+    With `flag`, one more value marks a missing number, or a category that isn't listed.
+    """
+
+    column: str
+    flag: bool
+    categories: Sequence[str] | None = None
+    mean: float = 0.0
+    deviation: float = 1.0
+
+    @property
+    def width(self) -> int:
+        return (1 if self.categories is None else len(self.categories)) + self.flag
+
+
+def fit_features(
+    table: Table, names: Iterable[str], categorical: Collection[str] = ()
+) -> list[Feature]:
+    """The encoding of these columns. Those that say nothing, such as constants, are left out."""
+    fitted = (
+        _fit_number(table, name)
+        if table.is_numeric(name) and name not in categorical
+        else _fit_categories(table, name)
+        for name in names
+    )
+    return [feature for feature in fitted if feature]
+
+
+def encode(table: Table, features: Sequence[Feature]) -> np.ndarray:
+    """The features of every row, as float32 (N, C) within ±MAX_DEVIATIONS."""
+    width = sum(feature.width for feature in features)
+    if len(table) * width > MAX_VALUES:
+        raise ValueError(
+            f"{table.path}: {len(table):,} rows of {width:,} features are over the limit of "
+            f"{MAX_VALUES:,} values; use fewer rows or columns"
+        )
+    encoded = np.zeros((len(table), width), np.float32)
+    start = 0
+    for feature in features:
+        block = encoded[:, start : start + feature.width]
+        name = table.find(feature.column)
+        if feature.categories is None:
+            scores = (table.numbers(name) - feature.mean) / feature.deviation
+            block[:, 0] = np.nan_to_num(scores).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+            flagged = np.isnan(scores)
+        else:
+            values, codes = table.codes(name, fold=True)
+            index = {category: i for i, category in enumerate(feature.categories)}
+            hot = np.array([index.get(value, -1) for value in values])[codes]
+            flagged = hot < 0
+            block[~flagged, hot[~flagged]] = 1
+        if feature.flag:
+            block[:, -1] = flagged
+        start += feature.width
+    return encoded
+
+
+def _fit_number(table: Table, name: str) -> Feature | None:
+    values = table.numbers(name, advice="; correct it, or list the column under categorical")
+    table.refuse(name, np.abs(values) > 1e150, "is too large to standardise")
+    present = values[~np.isnan(values)]
+    has_gaps = len(present) < len(values)
+    if len(present) == 0:
+        return None
+    if np.ptp(present) == 0:
+        return Feature(name, flag=True, mean=float(present[0])) if has_gaps else None
+    return Feature(name, has_gaps, mean=float(present.mean()), deviation=float(present.std()))
+
+
+def _fit_categories(table: Table, name: str) -> Feature | None:
+    values, codes = table.codes(name, fold=True)
+    if len(values) <= MAX_CATEGORIES:
+        return Feature(name, flag=False, categories=values) if len(values) > 1 else None
+    counts = np.bincount(codes)
+    common = [
+        values[i] for i in np.argsort(-counts, kind="stable")[:MAX_CATEGORIES] if counts[i] > 1
+    ]
+    return Feature(name, flag=True, categories=common) if common else None

@@ -1,0 +1,86 @@
+"""Finding the table in a text file: its separator, the titles above it, and its header."""
+
+import csv
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bandit_envs.readers.tables.numbers import looks_numeric
+
+# In order of preference. The rare ones also occur inside cells, so they are tried last.
+COMMON_SEPARATORS = "\t;,"
+RARE_SEPARATORS = "| :"
+
+
+class Layout(NamedTuple):
+    separator: str
+    width: int
+    title_lines: int
+    first_row: list[str]
+
+
+def find_layout(lines: list[str], separator: str | None = None) -> Layout:
+    """The layout of a file that starts with `lines`.
+
+    >>> find_layout(["Sales, 2024", "", "price;size;sold", "1,5;3;yes", "2,5;4;no"])
+    Layout(separator=';', width=3, title_lines=2, first_row=['price', 'size', 'sold'])
+    """
+    # Only the separators matter here, and the csv module refuses very long cells.
+    lines = [re.sub(r'[^\t;,"]{20000,}', "0", line) for line in lines]
+    separator = separator or _find_separator(lines)
+    width, _ = _usual_width(lines, separator)
+    rows = csv.reader(lines, delimiter=separator)
+    title_lines = 0
+    for row in rows:
+        if not _is_title(row, width):
+            return Layout(separator, width, title_lines, row)
+        title_lines = rows.line_num
+    return Layout(separator, width, 0, [])
+
+
+def starts_with_header(columns: list[pa.Array]) -> bool | None:
+    """Whether the first cells of text `columns` are names. None if it could be either."""
+    if [column[0].as_py() for column in columns] == [str(i) for i in range(len(columns))]:
+        return True  # The names that pandas gives to an array's columns.
+    filled = [
+        column for column in columns if column[0].is_valid and column.null_count < len(column)
+    ]
+    numeric = [looks_numeric(column[1:]) for column in filled]
+    text = [column for column, is_numeric in zip(filled, numeric, strict=True) if not is_numeric]
+    number_first = [looks_numeric(column[:1], if_missing=True) for column in filled]
+
+    word_above_numbers = any(
+        n and not first for n, first in zip(numeric, number_first, strict=True)
+    )
+    first_recurs = any(pc.index(column[1:], column[0]).as_py() >= 0 for column in text)
+    if word_above_numbers:
+        return None if first_recurs else True
+    if first_recurs or not text:
+        return False
+    return None if any(number_first) else True
+
+
+def _find_separator(lines: list[str]) -> str:
+    for candidates in (COMMON_SEPARATORS, RARE_SEPARATORS):
+        shapes = {separator: _usual_width(lines, separator) for separator in candidates}
+        agreeing = {separator: rows for separator, (width, rows) in shapes.items() if width > 1}
+        if agreeing:
+            return max(agreeing, key=agreeing.__getitem__)
+    return ","
+
+
+def _usual_width(lines: list[str], separator: str) -> tuple[int, int]:
+    """The most common number of cells in a row, and how many rows have it."""
+    rows = csv.reader(lines, delimiter=separator)
+    widths = Counter(len(row) for row in rows if "".join(row).strip())
+    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+
+
+def _is_title(row: list[str], width: int) -> bool:
+    """A blank, a caption or a "key, value" note, which a spreadsheet pads to the full width."""
+    used = max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0)
+    note_width = 2 if len(row) < width or width > 3 else 1
+    return used <= note_width and used < width

@@ -1,0 +1,1 @@
+"""From records to results: tables, figures and the HTML report."""

@@ -1,0 +1,1 @@
+"""From an experiment to its records: planning runs, playing them and keeping them."""
