@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 
 import agents
-from bandit_envs.image_folder import ImageFolderBandit
+from bandit_envs import BlockSpace, ContextSpace
 from bandit_lab.messages import one_line, say
 from bandit_lab.runs.environments import env_keys, make_env
 from bandit_lab.runs.players import all_settings
@@ -43,7 +44,7 @@ def score_saved(
             continue  # --env-set was about other environments.
         inherited = trained.env_settings if target == trained.env else {}
         env_settings = inherited | {key: value for key, [value] in chosen.items()}
-        if target.endswith("TableBandit-v0") and inherited and "path" in chosen:
+        if "like" in env_keys(target) and "path" in inherited and "path" in chosen:
             env_settings.setdefault("like", inherited["path"])  # The features that it learnt.
         agent = agents.load(file, device=device)
         with make_env(target, env_settings, rounds, trained.seed) as env:
@@ -76,14 +77,19 @@ def _saved_agents(path: Path, env_id: str | None) -> dict[Path, Run]:
 
 
 def _check_classes(env: Any, trained: Run) -> None:
-    """An action is a class folder's place in sorted order, so other folders change its meaning."""
-    if not (isinstance(env.unwrapped, ImageFolderBandit) and trained.env == "ImageFolderBandit-v0"):
+    """Where an action is a class's place in a list, other classes change its meaning."""
+    classes = getattr(env.unwrapped, "classes", None)
+    if classes is None or not isinstance(env.observation_space, BlockSpace | ContextSpace):
         return
-    if Path(str(trained.env_settings["root"])).expanduser().is_dir():
-        with make_env(trained.env, trained.env_settings, None, trained.seed) as original:
-            learnt = original.get_wrapper_attr("classes")
-        if learnt != env.unwrapped.classes:
-            raise ValueError(f"it learnt the classes {learnt}, not {env.unwrapped.classes}")
+    if env.unwrapped.spec.id != trained.env.rpartition(":")[2]:
+        return
+    with suppress(OSError):
+        # Only the user's own files are read again: public data might have to be downloaded.
+        if any(Path(str(value)).expanduser().exists() for value in trained.env_settings.values()):
+            with make_env(trained.env, trained.env_settings, None, trained.seed) as original:
+                learnt = original.get_wrapper_attr("classes")
+            if list(learnt) != list(classes):
+                raise ValueError(f"it learnt the classes {learnt}, not {classes}")
 
 
 def _labelled(run: Run, trained: Run, agent: Any) -> Run:

@@ -17,8 +17,16 @@ from bandit_lab.messages import say
 from bandit_lab.runs.environments import make_env
 from bandit_lab.runs.experiment import Experiment
 from bandit_lab.runs.plan import combinations
-from bandit_lab.runs.players import SB3, agent_keys, all_settings, check_preset
-from bandit_lab.runs.records import RECORD, Record, Run, identifying, spell
+from bandit_lab.runs.players import (
+    accepted_by,
+    agent_class,
+    agent_keys,
+    all_settings,
+    can_save,
+    check_preset,
+    drives,
+)
+from bandit_lab.runs.records import RECORD, Record, Run, file_name, identifying, spell
 from bandit_lab.runs.rules import Target, check_rules, values_for
 
 
@@ -45,7 +53,7 @@ def _as_recorded(run: Run, played: agents.Round, reward: float, propensity: floa
 def warm_started(runs: list[Run], source: Source) -> list[Run]:
     """The runs, each learning the log first, once it is known to fit their environments."""
     for run in runs:
-        if run.agent in SB3:
+        if drives(agent_class(run.agent)):
             raise ValueError(f"{run.agent} learns only from its own play; leave out --warm-start")
     for run in {run.env: run for run in runs}.values():
         with make_env(run.env, run.env_settings, run.rounds, run.seed) as env:
@@ -59,7 +67,7 @@ def save_warm_starts(experiment: Experiment, source: Source, out: Path, dry_run:
     keys: dict[Target, set[str]] = {(name,): agent_keys(name) for name in experiment.agent}
     check_rules(experiment.agent_rules, keys)
     for name in experiment.agent:
-        if name not in agents.AGENTS:
+        if not can_save(agent_class(name)):
             raise ValueError(f"{name} can't be saved, so it can be warm-started only with --env")
         check_preset(name, experiment.preset)
     log = _read(source)
@@ -73,17 +81,13 @@ def save_warm_starts(experiment: Experiment, source: Source, out: Path, dry_run:
             if dry_run:
                 print(label)
                 continue
-            policy = logs.warm_start(
-                name,
-                log,
-                picture_size=source.picture_size,
-                preset=experiment.preset,
-                seed=seed,
-                **settings,
-            )
+            cls = agent_class(name)
+            settings |= accepted_by(cls, preset=experiment.preset, seed=seed)
+            policy = logs.warm_start(cls, log, picture_size=source.picture_size, **settings)
             chosen = identifying(all_settings(policy.agent, {}))
             facts = json.dumps([source.digest, chosen], sort_keys=True)
-            path = out / f"{name}_{xxhash.xxh32_hexdigest(facts.encode())}_seed{seed}.safetensors"
+            digest = xxhash.xxh32_hexdigest(facts.encode())
+            path = out / file_name(f"{name}_{digest}_seed{seed}.safetensors")
             policy.save(path)
             say(f"{label}: {path}")
     if not dry_run and source.share < 1:

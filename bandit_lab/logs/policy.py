@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -95,12 +96,14 @@ def rounds_for(layout: Layout, log: Log, encoding: Encoding | None = None) -> Ro
     return rounds
 
 
-def warm_start(name: str, log: Log, *, picture_size: int = SIZE, **settings: Any) -> Policy:
-    """Make an agent that fits the log, and teach it every row. `settings` go to `agents.make`."""
+def warm_start(
+    name: str | type[agents.BanditAgent], log: Log, *, picture_size: int = SIZE, **settings: Any
+) -> Policy:
+    """Make an agent that fits the log, and teach it every row. `name` may be its class."""
     encoding = Encoding.fit(log, picture_size)
     rounds = Rounds(log, encoding)
-    agent = agents.make(name, rounds.observation_space, rounds.action_space, **settings)
-    policy = Policy(agent, encoding)
+    make: Any = partial(agents.make, name) if isinstance(name, str) else name
+    policy = Policy(make(rounds.observation_space, rounds.action_space, **settings), encoding)
     policy._learn(log, rounds)
     return policy
 

@@ -1,6 +1,7 @@
 """Making any registered environment from its id."""
 
 import inspect
+from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-import bandit_envs  # noqa: F401  Registers ours.
+from bandit_envs import ENVIRONMENTS
 from bandit_lab.runs.rules import hint
 
 DEFAULT_ROUNDS = 10_000
@@ -80,6 +81,6 @@ def _spec(env_id: str) -> EnvSpec:
     if module:
         import_by_name(module)
     if name not in gym.registry:
-        ours = [known for known in gym.registry if "Bandit" in known]
-        raise ValueError(f"unknown environment {name!r}; {hint(name, ours)}")
+        known = get_close_matches(name, gym.registry) or list(ENVIRONMENTS)
+        raise ValueError(f"unknown environment {name!r}; {hint(name, known)}")
     return gym.registry[name]

@@ -8,7 +8,14 @@ from typing import Any
 
 from bandit_lab.runs.environments import Horizon, env_keys, make_env
 from bandit_lab.runs.experiment import Experiment
-from bandit_lab.runs.players import SB3, agent_keys, all_settings, check_preset, make_agent
+from bandit_lab.runs.players import (
+    agent_class,
+    agent_keys,
+    all_settings,
+    check_preset,
+    drives,
+    make_agent,
+)
 from bandit_lab.runs.records import Run
 from bandit_lab.runs.rules import Target, check_rules, values_for
 
@@ -75,7 +82,7 @@ def combinations(grid: Grid) -> Iterator[dict[str, Any]]:
 def _check_names(experiment: Experiment) -> None:
     for agent in experiment.agent:
         check_preset(agent, experiment.preset)
-        if agent in SB3 and experiment.delay:
+        if experiment.delay and drives(agent_class(agent)):
             raise ValueError(f"{agent} cannot take late rewards; leave out --delay")
     for from_flag in (True, False):
         envs = experiment.env + ([] if from_flag else experiment.file_envs)

@@ -24,9 +24,19 @@ def agent_class(name: str) -> Any:
     if not (module and attribute):
         raise ValueError(f"unknown agent {name!r}; {hint(name, [*agents.AGENTS, *SB3])}")
     cls = getattr(import_by_name(module), attribute, None)
-    if not (hasattr(cls, "act") and hasattr(cls, "observe")):
+    if not (drives(cls) or (hasattr(cls, "act") and hasattr(cls, "observe"))):
         raise ValueError(f"{module} has no class {attribute} with the methods act and observe")
     return cls
+
+
+def drives(cls: Any) -> bool:
+    """Whether the agent steps the environment itself, in `play(env, seed)`."""
+    return callable(getattr(cls, "play", None))
+
+
+def can_save(cls: Any) -> bool:
+    """Whether the agent has checkpoints and propensities."""
+    return isinstance(cls, type) and issubclass(cls, agents.BanditAgent) and not drives(cls)
 
 
 def agent_keys(name: str) -> set[str]:
@@ -46,12 +56,15 @@ def check_preset(name: str, preset: str) -> None:
 
 def make_agent(name: str, env: gym.Env, preset: str, settings: dict[str, Any], seed: int) -> Any:
     cls = agent_class(name)
-    accepted = keywords(cls)
-    extra = {key: value for key, value in [("seed", seed), ("preset", preset)] if key in accepted}
+    extra = accepted_by(cls, seed=seed, preset=preset)
     try:
         return cls(env.observation_space, env.action_space, **extra, **settings)
     except TypeError as error:
         raise ValueError(str(error)) from error
+
+
+def accepted_by(cls: Any, **offered: Any) -> dict[str, Any]:
+    return {key: value for key, value in offered.items() if key in keywords(cls)}
 
 
 def all_settings(agent: Any, overrides: dict[str, Any]) -> dict[str, Any]:

@@ -47,8 +47,7 @@ class Run:
     @property
     def name(self) -> str:
         """The run's folder. Different runs have different names, so none overwrites another."""
-        name = f"{self.env}_{self.agent}_{self.configuration}_seed{self.seed}"
-        return re.sub(r"[^\w.-]", "-", name)
+        return file_name(f"{self.env}_{self.agent}_{self.configuration}_seed{self.seed}")
 
     def __str__(self) -> str:
         parts = [self.env, self.agent, spell(self.overrides), f"seed {self.seed}"]
@@ -66,7 +65,7 @@ class Record:
     actions: list[int] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     regrets: list[float] = field(default_factory=list)
-    propensities: list[float] = field(default_factory=list)  # Only our own agents have them.
+    propensities: list[float] = field(default_factory=list)  # Only a BanditAgent has them.
 
     @property
     def played(self) -> int:
@@ -113,6 +112,10 @@ def identifying(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _implied(settings: dict[str, Any]) -> dict[str, Any]:
     return IMPLIED if "early_steps" in settings else {}
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]", "-", text)
 
 
 def spell(settings: dict[str, Any]) -> str:

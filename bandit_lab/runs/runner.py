@@ -17,7 +17,7 @@ import torch
 
 import agents
 from bandit_lab.runs.environments import make_env
-from bandit_lab.runs.players import SB3, make_agent
+from bandit_lab.runs.players import agent_class, can_save, drives, make_agent
 from bandit_lab.runs.records import Record, Run
 
 Watcher = Callable[[Record], None]
@@ -34,12 +34,13 @@ def play(
 ) -> Iterator[Checkpoint]:
     """Play on from `start`, with a checkpoint after `every` seconds and one at the end.
 
-    Only our own agents can be saved, so any other has just the last checkpoint.
+    Only a `BanditAgent` can be saved, so any other has just the last checkpoint.
     `watch` sees the record after each round.
     """
     run = start.record.run
-    record = replace(start.record, versions=_versions(run), threads=torch.get_num_threads())
-    can_save = run.agent in agents.AGENTS
+    cls = agent_class(run.agent)
+    record = replace(start.record, versions=_versions(cls), threads=torch.get_num_threads())
+    saves = can_save(cls)
     with make_env(run.env, run.env_settings, run.rounds, run.seed) as env:
         if start.agent is not None:
             agent = _from_bytes(start.agent)
@@ -59,20 +60,22 @@ def play(
             due, began = record.seconds + every, time.perf_counter()
             for played in islice(rounds, run.rounds - record.played):
                 record.seconds += time.perf_counter() - began
-                propensity = played.propensity if can_save else None
+                propensity = played.propensity if saves else None
                 record.add(played.action, played.reward, played.regret, propensity)
                 if watch:
                     watch(record)
-                if can_save and record.seconds >= due and not record.finished:
+                if saves and record.seconds >= due and not record.finished:
                     yield Checkpoint(record, _to_bytes(agent))
                     due = record.seconds + every
                 began = time.perf_counter()
-    yield Checkpoint(record, _to_bytes(agent) if can_save and keep_agent else None)
+    if not record.finished:
+        raise ValueError(f"its play stopped after {record.played:,} of {run.rounds:,} rounds")
+    yield Checkpoint(record, _to_bytes(agent) if saves and keep_agent else None)
 
 
 def _rounds(env: gym.Env, agent: Any, record: Record) -> Generator[Any, None, None]:
     run = record.run
-    if run.agent in SB3:
+    if drives(agent):
         yield from agent.play(env, seed=run.seed)
     else:
         yield from agents.play(
@@ -80,7 +83,7 @@ def _rounds(env: gym.Env, agent: Any, record: Record) -> Generator[Any, None, No
             agent,
             seed=run.draws_seed,
             delay=run.delay,
-            propensities=run.agent in agents.AGENTS,
+            propensities=can_save(type(agent)),
             resume=tuple(record.actions),
         )
 
@@ -102,9 +105,8 @@ def _import_what_it_needs(run: Run, env: gym.Env) -> None:
         _warm.add(run.agent)
 
 
-def _versions(run: Run) -> dict[str, str]:
-    packages = ["cnn-ucb", "gymnasium", "numpy", "torch"]
-    packages += ["stable-baselines3"] if run.agent in SB3 else []
+def _versions(cls: Any) -> dict[str, str]:
+    packages = ["cnn-ucb", "gymnasium", "numpy", "torch", *getattr(cls, "distributions", ())]
     return {"python": platform.python_version()} | {p: metadata.version(p) for p in packages}
 
 

@@ -93,6 +93,7 @@ class SB3Agent(ABC):
 
     Settings: ClassVar[type[Any]]
     algorithm: ClassVar[type[Any]]
+    distributions = ("stable-baselines3",)  # A run records their versions.
 
     def __init__(self, observation_space: gym.Space, action_space: gym.Space, **settings: Any):
         self.settings = self.Settings(**settings)

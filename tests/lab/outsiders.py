@@ -3,11 +3,14 @@
 import os
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 
+import agents
 from bandit_envs import ArmSpace, ContextSpace
+from bandit_envs.table_bandit import TableBandit
 
 
 class Stubborn:
@@ -38,6 +41,23 @@ class Counting:
 
     def observe(self, arms, action, reward):
         self.told += 1
+
+
+class Heir(agents.LinUCB):
+    """A subclass of one of ours."""
+
+
+class Driver:
+    """Steps the environment itself, for at most `stamina` rounds."""
+
+    def __init__(self, observation_space, action_space, stamina=100):
+        self.stamina = stamina
+
+    def play(self, env, seed):
+        env.reset(seed=seed)
+        for _ in range(self.stamina):
+            _, reward, _, _, info = env.step(1)
+            yield SimpleNamespace(action=1, reward=reward, regret=info["regret"])
 
 
 class Ladder(gym.Env):
@@ -90,3 +110,4 @@ class Gated(gym.Env):
 
 gym.register("Ladder-v0", Ladder)
 gym.register("Gated-v0", Gated)
+gym.register("Sheet-v0", TableBandit)

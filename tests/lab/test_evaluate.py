@@ -192,10 +192,11 @@ def test_a_saved_agent_is_scored_frozen_in_its_own_world_on_fresh_draws(train, e
         evaluate(f"{alone} --env SyntheticBandit-v0 --env-set shape=7")
 
 
-def test_another_table_is_scored_with_the_features_that_the_agent_learnt(train, evaluate):
+@pytest.mark.parametrize("env", ["TableBandit-v0", "outsiders:Sheet-v0"])
+def test_another_table_is_scored_with_the_features_that_the_agent_learnt(train, evaluate, env):
     Path("train.csv").write_text("coat,pet\n" + "short,dog\nlong,cat\n" * 20)
     Path("test.csv").write_text("coat,pet\n" + "long,cat\nshort,dog\n" * 20)
-    train("--env TableBandit-v0 --env-set path=train.csv label=pet --agent lin-ucb --out out")
+    train(f"--env {env} --env-set path=train.csv label=pet --agent lin-ucb --out out")
     [result] = json.loads(evaluate("out --env-set path=test.csv --json"))
     assert (result["rounds"], result["regret_mean"]) == (40, 0)
 
@@ -208,6 +209,16 @@ def test_pictures_of_other_classes_are_not_scored(train, evaluate):
     assert json.loads(evaluate("runs/latest --env-set root=same --json"))[0]["regret_mean"] == 0
     with pytest.raises(SystemExit, match=r"learnt the classes \['cat', 'dog'\], not \['ant'"):
         evaluate("runs/latest --env-set root=other")
+    Path("first").rename("gone")
+    evaluate("runs/latest --env-set root=other")
+
+
+def test_other_classes_are_scored_where_an_action_is_a_picture(train, evaluate):
+    for folder in ("first/cat", "first/dog", "other/ant", "other/cat"):
+        Path(folder).mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(f"{folder}/a.png")
+    train("--env VisualAdsBandit-v0 --env-set root=first size=8 arms=2 --agent random --rounds 3")
+    assert json.loads(evaluate("runs/latest --env-set root=other --rounds 3 --json"))
 
 
 def test_scoring_no_agent_at_all_is_an_error(train, evaluate):

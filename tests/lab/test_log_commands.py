@@ -31,6 +31,11 @@ def test_from_a_log_to_a_lift(clicks, train, evaluate):
     assert "doubly robust" in evaluate(f"{linear[0]['file']} --log clicks.csv {NAMES}")
 
 
+def test_a_subclass_of_ours_is_taught_and_saved(clicks, train):
+    train(f"--warm-start clicks.csv {NAMES} --agent outsiders:Heir --out shop")
+    assert len(list(Path("shop").glob("outsiders-Heir_*.safetensors"))) == 1
+
+
 def test_an_agent_taught_the_whole_log_is_not_scored_on_it(clicks, train, evaluate):
     train(f"--warm-start clicks.csv {NAMES} --agent lin-ucb --split 1 --out shop")
     with pytest.raises(SystemExit, match="no row later than"):
@@ -101,6 +106,8 @@ def test_a_users_own_agent_is_warm_started_on_blocks(train, records):
         (f"--warm-start clicks.csv {NAMES} --split 2", "between 0 and 1"),
         (f"--warm-start clicks.csv {NAMES} --rounds 5", "need an --env"),
         (f"--warm-start clicks.csv {NAMES} {GAME} --agent random", "is not a number"),
+        (f"--warm-start clicks.csv {NAMES} --agent outsiders:Stubborn", "can't be saved"),
+        (f"--warm-start clicks.csv {NAMES} {GAME} --agent outsiders:Driver", "its own play"),
         ("--split 0.5", "go with --warm-start"),
     ],
 )

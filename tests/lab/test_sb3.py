@@ -59,6 +59,7 @@ def test_each_learns_in_train_with_every_round_counted(train, records, agent):
     [record] = records("out")
     assert record["regrets"] == [2 - action for action in record["actions"]]
     assert len(record["regrets"]) == 333
+    assert "stable-baselines3" in record["versions"]
     assert np.mean(record["regrets"][-100:]) < 0.5  # Random play: 1.
 
 

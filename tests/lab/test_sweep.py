@@ -69,7 +69,7 @@ def stop_at(monkeypatch, seed, played, error):
     monkeypatch.setattr(Record, "to_json", failing)
 
 
-@pytest.mark.parametrize("agent", ["lin-ucb", "random", "cnn-ts --delay 5"])
+@pytest.mark.parametrize("agent", ["lin-ucb", "random", "outsiders:Heir", "cnn-ts --delay 5"])
 def test_an_interrupted_run_goes_on_as_if_never_stopped(
     train, monkeypatch, capsys, same_as_unstopped, agent
 ):

@@ -79,6 +79,19 @@ def test_delay_holds_rewards_back(train, records):
     assert records("out")[0]["actions"] == [0, 0, 0, 1, 2, 0]
 
 
+def test_a_subclass_of_ours_has_propensities_and_is_saved(train, records):
+    train(f"{SMALL} --agent outsiders:Heir")
+    assert len(records("out")[0]["propensities"]) == 20
+    assert len(list(Path("out").glob("*/agent.safetensors"))) == 1
+
+
+def test_an_agent_that_has_play_drives_the_environment(train, records, capsys):
+    with pytest.raises(SystemExit, match="1 of 2 runs failed"):
+        train(f"{LADDER} --agent outsiders:Driver --grid stamina=2,9 --rounds 3")
+    assert "its play stopped after 2 of 3 rounds" in capsys.readouterr().err
+    assert [record["regrets"] for record in records("out")] == [[1, 1, 1]]
+
+
 def test_agents_need_not_be_kept(train):
     train(f"{SMALL} --agent lin-ucb --no-keep-agents --checkpoint-every 0")
     assert list(Path("out").rglob("*.safetensors")) == []
@@ -102,6 +115,9 @@ def test_agents_need_not_be_kept(train):
         ("--agent ./mine.py:Agent", "a module's name, as for import, not './mine.py'"),
         ("--env ../mine:My-v0", "a module's name"),
         ("--agent sb3-ppo --delay 3", "cannot take late rewards"),
+        ("--agent outsiders:Driver --delay 3", "cannot take late rewards"),
+        ("--env outsiders:Lader-v0", "did you mean 'Ladder-v0'"),
+        ("--env digits", "the choices are: ArrayBandit-v0"),
         ("--agent random --env-set split=test", "'split' is no setting"),
         ("--agent random --env-set noise=-1", "noise"),
         ("--agent random --env ImageFolderBandit-v0", "root"),
