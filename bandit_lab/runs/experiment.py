@@ -2,28 +2,38 @@
 
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field, fields
 from pathlib import Path
 from typing import Any
 
+from pydantic.dataclasses import dataclass
+
 from bandit_lab.runs.rules import Rule
+from bandit_lab.runs.validation import STRICT, Count, Whole, validated
 
 SAMPLE_ENV = "MnistBandit-v0"
-LISTS = {"env": str, "agent": str, "seeds": int}
-SINGLES = {"preset": str, "rounds": int, "delay": int, "device": str, "keep_agents": bool}
 TABLES = ("env_set", "set", "grid")
 
 
-@dataclass
-class Experiment:
+@dataclass(config=STRICT)
+class Options:
+    """What a flag replaces in a file. The `TABLES` of the two are merged instead."""
+
     env: list[str] = field(default_factory=list)
     agent: list[str] = field(default_factory=lambda: ["cnn-ucb"])
-    seeds: list[int] = field(default_factory=lambda: [0])
+    seeds: list[Whole] = field(default_factory=lambda: [0])
     preset: str = "default"
-    rounds: int | None = None
-    delay: int = 0
+    rounds: Count | None = None
+    delay: Whole = 0
     device: str | None = None
     keep_agents: bool = True
+
+
+OPTIONS = [option.name for option in fields(Options)]
+
+
+@dataclass(config=STRICT)
+class Experiment(Options):
     env_rules: list[Rule] = field(default_factory=list)
     agent_rules: list[Rule] = field(default_factory=list)
     names_env: bool = False
@@ -35,9 +45,13 @@ class Experiment:
     @classmethod
     def read(cls, file: Path | None, flags: dict[str, Any]) -> "Experiment":
         written = _read_toml(file) if file else {}
-        experiment = cls(file_envs=written.get("env", []), file_agents=written.get("agent", []))
-        experiment._take(written, from_flag=False)
-        experiment._take(flags, from_flag=True)
+        experiment = validated(cls, _options(written) | _options(flags))
+        experiment.file_envs = written.get("env", [])
+        experiment.file_agents = written.get("agent", [])
+        experiment._add_rules(written, from_flag=False)
+        experiment._add_rules(flags, from_flag=True)
+        for key in ("env", "agent", "seeds"):
+            setattr(experiment, key, list(dict.fromkeys(getattr(experiment, key))))
         experiment.names_env = bool(experiment.env)
         if not experiment.env:
             experiment.env = [SAMPLE_ENV]
@@ -47,10 +61,7 @@ class Experiment:
         experiment._check()
         return experiment
 
-    def _take(self, options: dict[str, Any], from_flag: bool) -> None:
-        for key in [*LISTS, *SINGLES]:
-            if (value := options.get(key)) is not None:
-                setattr(self, key, list(dict.fromkeys(value)) if key in LISTS else value)
+    def _add_rules(self, options: dict[str, Any], from_flag: bool) -> None:
         env_set, fixed, grid = (options.get(key) or [] for key in TABLES)
         self.env_rules += [Rule(key, [value], from_flag) for key, value in env_set]
         self.agent_rules += [Rule(key, [value], from_flag) for key, value in fixed]
@@ -59,16 +70,13 @@ class Experiment:
     def _check(self) -> None:
         if not self.agent or not self.seeds:
             raise ValueError("give at least one agent and one seed")
-        for name, value, least in [
-            ("rounds", self.rounds, 1),
-            ("delay", self.delay, 0),
-            ("seeds", min(self.seeds), 0),
-        ]:
-            if value is not None and value < least:
-                raise ValueError(f"{name} must be at least {least}, not {value}")
         for rule in self.agent_rules:
             if not isinstance(rule.values, list) or not rule.values:
                 raise ValueError(f"the grid of {rule.key} must be a list of values, like [0.1, 1]")
+
+
+def _options(given: dict[str, Any]) -> dict[str, Any]:
+    return {key: given[key] for key in OPTIONS if given.get(key) is not None}
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
@@ -81,17 +89,15 @@ def _read_toml(file: Path) -> dict[str, Any]:
         key = spelling.replace("-", "_")
         if key in TABLES and isinstance(value, dict):
             options[key] = list(_flatten(value))
-        elif key in LISTS:
-            options[key] = [value] if isinstance(value, str) else value
-            if type(options[key]) is not list or set(map(type, options[key])) - {LISTS[key]}:
-                raise ValueError(f"{file}: {key} must be a list of {LISTS[key].__name__}")
-        elif key in SINGLES:
-            options[key] = value
-            if type(value) is not SINGLES[key]:
-                raise ValueError(f"{file}: {key} must be of type {SINGLES[key].__name__}")
+        elif key in OPTIONS:
+            options[key] = [value] if key in ("env", "agent") and isinstance(value, str) else value
         else:
-            known = ", ".join([*LISTS, *SINGLES, *(f"[{table}]" for table in TABLES)])
+            known = ", ".join([*OPTIONS, *(f"[{table}]" for table in TABLES)])
             raise ValueError(f"{file}: {spelling!r} is not one of {known}")
+    try:
+        validated(Options, _options(options))
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from error
     return options
 
 

@@ -6,16 +6,17 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import torch
 import torch._dynamo  # Or the first optimiser imports it, inside a timed run.
+from pydantic.dataclasses import dataclass
 from torch.nn.functional import adaptive_avg_pool2d
 
 from bandit_envs import BlockSpace, ContextSpace
+from bandit_lab.runs.validation import STRICT, Count, Several, Share, validated
 
 try:
     from stable_baselines3 import A2C, DQN, PPO
@@ -72,20 +73,11 @@ def flatten(space: gym.Space, arms: Any) -> np.ndarray:
     return inputs.flatten().numpy()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=STRICT)
 class SharedSettings:
-    learning_rate: float = 0.001
-    hidden: int = 128
+    learning_rate: Share = 0.001
+    hidden: Count = 128
     device: str = "cpu"
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            least = 2 if name == "n_steps" else 1
-            kind = type(getattr(type(self), name))
-            if kind is int and (type(value) is not int or value < least):
-                raise ValueError(f"{name} must be a whole number from {least}, not {value!r}")
-            if kind is float and (type(value) not in (int, float) or not 0 <= value <= 1):
-                raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
 
 
 class SB3Agent(ABC):
@@ -96,7 +88,7 @@ class SB3Agent(ABC):
     distributions = ("stable-baselines3",)  # A run records their versions.
 
     def __init__(self, observation_space: gym.Space, action_space: gym.Space, **settings: Any):
-        self.settings = self.Settings(**settings)
+        self.settings = validated(self.Settings, settings)
 
     @abstractmethod
     def arguments(self, env: gym.Env) -> dict[str, Any]:
@@ -128,12 +120,12 @@ class SB3Agent(ABC):
 class PPOAgent(SB3Agent):
     algorithm = PPO
 
-    @dataclass(frozen=True)
+    @dataclass(frozen=True, config=STRICT)
     class Settings(SharedSettings):
-        learning_rate: float = 0.005
-        n_steps: int = 64
-        n_epochs: int = 4
-        ent_coef: float = 0.1
+        learning_rate: Share = 0.005
+        n_steps: Several = 64
+        n_epochs: Count = 4
+        ent_coef: Share = 0.1
 
     def arguments(self, env: gym.Env) -> dict[str, Any]:
         own = self.settings
@@ -144,11 +136,11 @@ class PPOAgent(SB3Agent):
 class A2CAgent(SB3Agent):
     algorithm = A2C
 
-    @dataclass(frozen=True)
+    @dataclass(frozen=True, config=STRICT)
     class Settings(SharedSettings):
-        learning_rate: float = 0.003
-        n_steps: int = 8
-        ent_coef: float = 0.05
+        learning_rate: Share = 0.003
+        n_steps: Several = 8
+        ent_coef: Share = 0.05
 
     def arguments(self, env: gym.Env) -> dict[str, Any]:
         return {"n_steps": self.settings.n_steps, "ent_coef": self.settings.ent_coef}
@@ -157,11 +149,11 @@ class A2CAgent(SB3Agent):
 class DQNAgent(SB3Agent):
     algorithm = DQN
 
-    @dataclass(frozen=True)
+    @dataclass(frozen=True, config=STRICT)
     class Settings(SharedSettings):
-        epsilon: float = 0.01
-        train_freq: int = 2
-        learning_starts: int = 100
+        epsilon: Share = 0.01
+        train_freq: Count = 2
+        learning_starts: Count = 100
 
     def arguments(self, env: gym.Env) -> dict[str, Any]:
         bytes_a_round = 2 * 4 * gym.spaces.flatdim(env.observation_space)

@@ -98,6 +98,14 @@ def test_a_run_repeats_and_leaves_the_global_generators_alone():
     assert states() == before
 
 
-def test_a_setting_out_of_range_is_named(train):
-    with pytest.raises(SystemExit, match="ent_coef must be between 0 and 1"):
-        train("--agent sb3-ppo --set ent_coef=-1")
+@pytest.mark.parametrize(
+    "setting", ["ent_coef=-1", "ent_coef=true", "n_steps=1", "hidden=true", "hidden=2.0"]
+)
+def test_a_bad_setting_is_named_in_one_line(train, setting):
+    with pytest.raises(SystemExit, match=f"{setting.partition('=')[0]} must be .*, not .*$"):
+        train(f"--agent sb3-ppo --set {setting}")
+
+
+def test_numpy_integers_are_taken():
+    settings = PPOAgent(None, None, hidden=np.int64(8), n_steps=np.int32(2)).settings
+    assert (settings.hidden, settings.n_steps) == (8, 2)
