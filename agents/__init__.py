@@ -1,6 +1,7 @@
 """Contextual bandit agents behind one act/observe interface, and the loop that runs them."""
 
-from agents.base import BanditAgent, Scores
+from agents.agent import BanditAgent, Scores
+from agents.belief import Belief
 from agents.catalog import (
     AGENTS,
     CNNTS,
@@ -16,7 +17,14 @@ from agents.catalog import (
     load,
     make,
 )
-from agents.runner import Agent, Episode, Round, play, run_episode, run_stacked
+from agents.exploration import EpsilonGreedy, Greedy, Rule, Thompson, UpperBound
+from agents.inputs.rounds import Inputs, Rounds
+from agents.models.base import Model, Task
+from agents.models.kernel import RBFModel, TangentModel
+from agents.models.linear import LinearModel
+from agents.neural.model import CNNModel, MLPModel
+from agents.runner import Agent, Episode, Round, play, run_episode
+from agents.settings import Settings, UnusedSettings
 
 __all__ = [
     "AGENTS",
@@ -25,19 +33,35 @@ __all__ = [
     "CNTKUCB",
     "Agent",
     "BanditAgent",
+    "Belief",
     "CNNEpsilon",
+    "CNNModel",
     "Episode",
+    "EpsilonGreedy",
+    "Greedy",
+    "Inputs",
     "KernelUCB",
     "LinUCB",
+    "LinearModel",
+    "MLPModel",
+    "Model",
     "NeuralEpsilon",
     "NeuralTS",
     "NeuralUCB",
+    "RBFModel",
     "RandomAgent",
     "Round",
+    "Rounds",
+    "Rule",
     "Scores",
+    "Settings",
+    "TangentModel",
+    "Task",
+    "Thompson",
+    "UnusedSettings",
+    "UpperBound",
     "load",
     "make",
     "play",
     "run_episode",
-    "run_stacked",
 ]

@@ -1,130 +1,81 @@
-"""The ten agents, each a model and an exploration rule, and making or loading them by name."""
+"""The agents, each a model and an exploration rule, and making or loading them by name."""
 
 import os
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import torch
 from gymnasium import spaces
 
-from agents import checkpoint, exploration, settings
-from agents.base import BanditAgent
-from agents.layout import Layout
-from agents.models.base import Model, Task
+from agents.agent import BanditAgent
+from agents.checkpoint import format, migrations
+from agents.exploration import EpsilonGreedy, Greedy, Thompson, UpperBound
+from agents.inputs.layout import Layout
+from agents.models.base import NoModel
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
-from agents.neural.build import neural_model
-from agents.state import restore
-from agents.torch_modes import own_torch_modes
+from agents.neural.model import CNNModel, MLPModel
+from agents.torch_modes import find_device
 
 
 class RandomAgent(BanditAgent):
-    """Uniform play."""
+    """Uniform play: all arms tie."""
 
-    name = "random"
-    presets = ("default", "best", "paper", "theory")
-
-    def build_model(self, task: Task, rng: np.random.Generator) -> Model:
-        return Model(task, self.settings)
-
-    def build_rule(self) -> exploration.Rule:
-        return exploration.EpsilonGreedy(1.0)
+    name, model_type, rule_type = "random", NoModel, Greedy
 
 
 class LinUCB(BanditAgent):
     """Ridge regression with an upper confidence bound (Li et al. 2010)."""
 
-    name = "lin-ucb"
-    Settings = settings.LinearSettings
-
-    def build_model(self, task: Task, rng: np.random.Generator) -> Model:
-        return LinearModel(task, self.settings)
+    name, model_type, rule_type = "lin-ucb", LinearModel, UpperBound
 
 
 class KernelUCB(BanditAgent):
     """Regression with an RBF kernel, and an upper confidence bound (Valko et al. 2013)."""
 
-    name = "kernel-ucb"
-    Settings = settings.RBFSettings
-
-    def build_model(self, task: Task, rng: np.random.Generator) -> Model:
-        return RBFModel(task, self.settings)
+    name, model_type, rule_type = "kernel-ucb", RBFModel, UpperBound
 
 
 class CNTKUCB(BanditAgent):
     """KernelUCB with the normalised convolutional tangent kernel (Arora et al. 2019)."""
 
-    name = "cntk-ucb"
-    presets = ("default", "best")
-    Settings = settings.TangentSettings
-
-    def build_model(self, task: Task, rng: np.random.Generator) -> Model:
-        return TangentModel(task, self.settings, rng)
+    name, model_type, rule_type = "cntk-ucb", TangentModel, UpperBound
 
 
-class _NeuralAgent(BanditAgent):
-    convolutional: ClassVar[bool] = False
-
-    def build_model(self, task: Task, rng: np.random.Generator) -> Model:
-        return neural_model(task, self.settings, rng, self.convolutional)
-
-
-class NeuralUCB(_NeuralAgent):
+class NeuralUCB(BanditAgent):
     """An MLP with an upper confidence bound (Zhou et al. 2020)."""
 
-    name = "neural-ucb"
-    Settings: ClassVar[type[settings.Settings]] = settings.NeuralBonusSettings
-
-    def build_rule(self) -> exploration.Rule:
-        s = self.settings  # With the diagonal, the paper's bonus is √(λν Σ g²/U).
-        return exploration.UpperBound(
-            (s.lam * s.nu) ** 0.5 if s.uncertainty == "diagonal" else s.nu
-        )
+    name, model_type, rule_type = "neural-ucb", MLPModel, UpperBound
 
 
-class NeuralTS(_NeuralAgent):
+class NeuralTS(BanditAgent):
     """An MLP with Thompson sampling (Zhang et al. 2020)."""
 
-    name = "neural-ts"
-    Settings: ClassVar[type[settings.Settings]] = settings.NeuralBonusSettings
-
-    def build_rule(self) -> exploration.Rule:
-        return exploration.Thompson(self.settings.nu)
+    name, model_type, rule_type = "neural-ts", MLPModel, Thompson
 
 
-class NeuralEpsilon(_NeuralAgent):
+class NeuralEpsilon(BanditAgent):
     """An MLP with ε-greedy exploration."""
 
-    name = "neural-epsilon"
-    Settings: ClassVar[type[settings.Settings]] = settings.NeuralEpsilonSettings
-
-    def build_rule(self) -> exploration.Rule:
-        return exploration.EpsilonGreedy(self.settings.epsilon)
+    name, model_type, rule_type = "neural-epsilon", MLPModel, EpsilonGreedy
 
 
-class CNNUCB(NeuralUCB):
+class CNNUCB(BanditAgent):
     """A CNN with an upper confidence bound (Ban and He 2021)."""
 
-    name = "cnn-ucb"
-    presets = ("default", "best", "paper", "theory")
-    Settings = settings.CNNBonusSettings
-    convolutional = True
+    name, model_type, rule_type = "cnn-ucb", CNNModel, UpperBound
 
 
-class CNNTS(NeuralTS):
+class CNNTS(BanditAgent):
     """A CNN with Thompson sampling."""
 
-    name = "cnn-ts"
-    Settings = settings.CNNBonusSettings
-    convolutional = True
+    name, model_type, rule_type = "cnn-ts", CNNModel, Thompson
 
 
-class CNNEpsilon(NeuralEpsilon):
+class CNNEpsilon(BanditAgent):
     """A CNN with ε-greedy exploration."""
 
-    name = "cnn-epsilon"
-    Settings = settings.CNNEpsilonSettings
-    convolutional = True
+    name, model_type, rule_type = "cnn-epsilon", CNNModel, EpsilonGreedy
 
 
 AGENTS: dict[str, type[BanditAgent]] = {
@@ -145,27 +96,68 @@ def make(
     return AGENTS[name](observation_space, action_space, **options)
 
 
-@own_torch_modes()
 def load(
     path: str | os.PathLike[str],
     *,
+    seed: int | None = None,
     device: str | torch.device | None = None,
     backbone: str | torch.nn.Module | None = None,
+    network: torch.nn.Module | None = None,
 ) -> BanditAgent:
-    """Read a saved agent. A backbone that was your own module must be passed in again."""
-    header, state = checkpoint.read(path)
-    if header["agent"] not in AGENTS:
-        raise ValueError(f"{path} holds the agent {header['agent']!r}, which is not in AGENTS")
-    cls, saved = AGENTS[header["agent"]], header["settings"]
-    if device is None:
-        device = saved["device"] if torch.cuda.is_available() else "auto"
-    overrides = {"device": device} | ({} if backbone is None else {"backbone": backbone})
-    if header["backbone"] and (saved | overrides).get("backbone") is None:
-        raise ValueError(f"{path} was saved with your own module: pass it again as backbone=")
-    fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header["layout"].items()}
+    """Read a saved agent. Nothing is imported, so your own class must be defined already.
+
+    Args:
+        seed: Draw actions from a new generator with this seed.
+        backbone, network: The modules of your own that the agent was made with.
+    """
+    header, state = migrations.upgrade(*format.read(path))
+    cls, settings = _saved_class(header, path), header["settings"]
+    for name, module in {"backbone": backbone, "network": network}.items():
+        if module is None and name in header["modules"]:
+            raise ValueError(f"{path} was saved with your own module: pass it again as {name}=")
+        if module is not None and name not in header["modules"] and not header.get(name):
+            raise ValueError(f"{path} was not saved with a {name} of yours: leave out {name}=")
+        settings |= {} if module is None else {name: module}
+    if device is None and settings["device"] != "cpu" and find_device("auto").type == "cpu":
+        device = "auto"
+    settings["device"] = device or settings["device"]
 
     agent = cls.__new__(cls)
-    agent.assemble(Layout(**fields), cls.Settings.resolve(saved, overrides), seed=0)
-    if header["backbone"] != (agent.backbone.fingerprint if agent.backbone else ""):
+    vars(agent).update(header["attributes"])
+    fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header["layout"].items()}
+    agent.assemble(Layout(**fields), cls.presets[0], settings, seed=0, strict=False)
+    if agent.encoder.backbone and agent.encoder.backbone.fingerprint != header["backbone"]:
         raise ValueError(f"the backbone's weights are not those that {path} was saved with")
-    return restore(agent, state, agent.device)
+    try:
+        agent.restore(state)
+    except (KeyError, RuntimeError) as error:
+        cause = " ".join(str(error).split())
+        raise ValueError(f"{path} does not fit this {cls.name}'s parts: {cause}") from error
+    if seed is not None:
+        agent.reseed(seed)
+    return agent
+
+
+def _saved_class(header: dict[str, Any], path: str | os.PathLike[str]) -> type[BanditAgent]:
+    """The class that saved the file. A script's classes are in `__main__` only while it runs."""
+    name, (module, _, qualname) = header["agent"], header["class"].partition(":")
+    if name in AGENTS and module in ("", __name__):
+        return AGENTS[name]
+    alike = {
+        cls.__module__: cls
+        for cls in _subclasses(BanditAgent)
+        if cls.name == name and qualname in ("", cls.__qualname__) and cls.__module__ != __name__
+    }
+    if module in alike:
+        return alike[module]
+    if len(alike) == 1 and (module in ("", "__main__") or "__main__" in alike):
+        return alike.popitem()[1]
+    raise ValueError(
+        f"{path} holds the agent {header['class'] or name}: import that class before loading it"
+    )
+
+
+def _subclasses(cls: type[BanditAgent]) -> Iterator[type[BanditAgent]]:
+    for subclass in cls.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)

@@ -1,53 +1,75 @@
-"""Exploration rules: from a model's values and widths, (N, K), to probabilities of play."""
+"""Exploration rules: from a belief about N rounds of K arms to the chances of playing each."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import log_ndtr
 
-
-class Rule(Protocol):
-    @property
-    def nu(self) -> float:
-        """How many widths make the bonus. At 0 the model needn't compute them."""
-
-    def probabilities(self, values: np.ndarray, bonus: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """The chance of playing each arm."""
+from agents.belief import Belief
+from agents.settings import NonNegative, Settings, Share
 
 
-@dataclass(frozen=True)
-class UpperBound:
-    """Play the arm with the highest value plus bonus."""
+class Rule(Settings):
+    """Its fields are its settings. One with no default takes the value in the model's preset."""
 
-    nu: float
+    needs_width: ClassVar[bool] = True  # If not, the model is spared measuring its uncertainty.
 
-    def probabilities(self, values: np.ndarray, bonus: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        return greedy(values + bonus, mask)
+    @abstractmethod
+    def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
+        """(N, K) chances that sum to 1 over the `allowed` arms. Rounds count from 1."""
+
+    def bonus(self, belief: Belief) -> np.ndarray:
+        """What the agent's `scores` reports as added by exploration, in the belief's units."""
+        return np.zeros_like(belief.mean)
 
 
-@dataclass(frozen=True)
-class Thompson:
-    """Play each arm as often as its draw from N(value, bonus²) would be the highest."""
+class UpperBound(Rule):
+    """Play the arm with the highest mean plus bonus."""
 
-    nu: float
+    nu: NonNegative  # ν, the weight of the bonus.
 
-    def probabilities(self, values: np.ndarray, bonus: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
+        return greedy(belief.mean + self.bonus(belief), allowed)
+
+    def bonus(self, belief: Belief) -> np.ndarray:
+        return belief.bonus(self.nu)
+
+
+class Thompson(Rule):
+    """Play each arm as often as its draw from the belief would be the highest."""
+
+    nu: NonNegative  # ν, the spread of the draws.
+
+    def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         if self.nu == 0:
-            return greedy(values, mask)
-        _require_finite(values + bonus)
-        return chance_of_highest(np.where(mask, values, -np.inf), bonus)
+            return greedy(belief.mean, allowed)
+        if (draws := belief.draws(self.nu)) is not None:
+            return greedy(draws, allowed).mean(axis=0)
+        _require_finite(belief.mean + self.bonus(belief))
+        return chance_of_highest(np.where(allowed, belief.mean, -np.inf), self.bonus(belief))
+
+    def bonus(self, belief: Belief) -> np.ndarray:
+        return belief.spread(self.nu)
 
 
-@dataclass(frozen=True)
-class EpsilonGreedy:
+class Greedy(Rule):
+    """Play the arm with the highest mean."""
+
+    needs_width = False
+
+    def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
+        return greedy(belief.mean, allowed)
+
+
+class EpsilonGreedy(Rule):
     """Play the best arm, or with probability ε any arm."""
 
-    epsilon: float
-    nu: float = 0.0
+    needs_width = False
+    epsilon: Share
 
-    def probabilities(self, values: np.ndarray, bonus: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        return mix_uniform(greedy(values, mask), mask, self.epsilon)
+    def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
+        return mix_uniform(greedy(belief.mean, allowed), allowed, self.epsilon)
 
 
 def greedy(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -58,8 +80,8 @@ def greedy(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """
     _require_finite(scores)
     scores = np.where(mask, scores, -np.inf)
-    best = scores == scores.max(axis=1, keepdims=True)
-    return best / best.sum(axis=1, keepdims=True)
+    best = scores == scores.max(axis=-1, keepdims=True)
+    return best / best.sum(axis=-1, keepdims=True)
 
 
 def mix_uniform(probabilities: np.ndarray, mask: np.ndarray, share: float) -> np.ndarray:

@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
-
-from agents.base import BanditAgent
-from agents.stack import Stack
 
 
 @runtime_checkable
@@ -105,18 +101,3 @@ def run_episode(
     rounds = play(env, agent, seed=seed, delay=delay, learn=learn)
     actions, rewards, regrets = zip(*((r.action, r.reward, r.regret) for r in rounds), strict=True)
     return Episode(np.array(actions), np.array(rewards), np.cumsum(regrets))
-
-
-def run_stacked(
-    envs: Sequence[gym.Env], players: Sequence[Agent], seeds: Sequence[int | None], delay: int = 0
-) -> list[Episode]:
-    """Independent episodes, played at once. Networks of one shape share their calls to a GPU."""
-    if not len({*map(id, envs)}) == len({*map(id, players)}) == len(seeds):
-        raise ValueError("each seed needs an environment and an agent of its own")
-    runs = zip(envs, players, seeds, strict=True)
-    jobs = [partial(run_episode, env, agent, seed, delay) for env, agent, seed in runs]
-    # A stack turns gradients off, which other agents may need, so they play afterwards.
-    ours = Stack().run(
-        {i: job for i, job in enumerate(jobs) if isinstance(players[i], BanditAgent)}
-    )
-    return [ours[i].result() if i in ours else job() for i, job in enumerate(jobs)]

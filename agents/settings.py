@@ -1,185 +1,136 @@
-"""Every setting, with its type and range. The values of each preset are in `presets`."""
+"""Each part declares its own settings, and takes them from the flat keywords that a user gives."""
 
-import dataclasses
 import difflib
-import math
-import numbers
-import types
-import typing
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
+import pydantic
 import torch
 
-Positive = Annotated[float, "a number above 0", lambda value: value > 0]
-NonNegative = Annotated[float, "a number, 0 or more", lambda value: value >= 0]
-Share = Annotated[float, "a number from 0 to 1", lambda value: 0 <= value <= 1]
-Fraction = Annotated[float, "a number from 0 to below 1", lambda value: 0 <= value < 1]
-Count = Annotated[int, "a whole number above 0", lambda value: value > 0]
+Positive = Annotated[float, pydantic.Field(gt=0)]
+NonNegative = Annotated[float, pydantic.Field(ge=0)]
+Share = Annotated[float, pydantic.Field(ge=0, le=1)]
+Fraction = Annotated[float, pydantic.Field(ge=0, lt=1)]
+Count = Annotated[int, pydantic.Field(gt=0)]
+Counts = Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]
+
+Values = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What every agent takes."""
+class Settings(pydantic.BaseModel):
+    """The settings of one part, as typed fields with defaults."""
 
-    device: str = "auto"
-    floor: Share = 0.0  # The share of uniform play.
-    window: Count | None = None  # Learn from only this many of the latest rounds.
-    scale_rewards: bool = True  # Standardise rewards once one falls outside [0, 1].
-    max_values: Count | None = None  # Larger images are averaged down to this many numbers.
-    input_mean: float = 0.0
-    input_std: Positive = 1.0
+    model_config = pydantic.ConfigDict(
+        strict=True,
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_default=True,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+    )
 
-    def __post_init__(self) -> None:
-        for name, hint in typing.get_type_hints(type(self), include_extras=True).items():
-            value = getattr(self, name)
-            if isinstance(value, np.generic | torch.device | list):
-                value = _plain(value)
-                object.__setattr__(self, name, value)
-            if not _fits(value, hint):
-                raise ValueError(f"the setting {name} must be {_describe(hint)}, not {value!r}")
-
-    @classmethod
-    def resolve(cls, preset: Mapping[str, Any], overrides: Mapping[str, Any]) -> Self:
-        names = [field.name for field in dataclasses.fields(cls)]
-        for name in overrides.keys() - names:
-            close = difflib.get_close_matches(name, names, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(names)}"
-            raise ValueError(f"this agent has no setting {name!r}; {hint}")
-        return cls(
-            **{name: value for name, value in {**preset, **overrides}.items() if name in names}
-        )
+    def __init__(self, *in_order: Any, **by_name: Any) -> None:
+        names = list(type(self).model_fields)[: len(in_order)]
+        values = dict(zip(names, in_order, strict=True), **by_name)
+        try:
+            super().__init__(**{name: _plain(value) for name, value in values.items()})
+        except pydantic.ValidationError as error:
+            raise ValueError(describe(error)) from None
 
 
-@dataclass(frozen=True)
-class BonusSettings(Settings):
-    nu: NonNegative = 1.0  # ν, the weight of the bonus.
-    lam: Positive = 1.0  # λ, the regulariser.
+S = TypeVar("S", bound=Settings)
 
 
-@dataclass(frozen=True)
-class LinearSettings(BonusSettings):
-    intercept: bool = True
-    normalise: bool = False  # Scale each input to length 1.
+class UnusedSettings(ValueError):
+    """The settings in `names` are unknown to an agent, or have no effect on it."""
+
+    def __init__(self, message: str, names: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.names = names
 
 
-@dataclass(frozen=True)
-class KernelSettings(BonusSettings):
-    max_points: Count = 10_000  # Later rounds are not learnt from, unless there is a window.
+class Options:
+    """A user's keywords, laid over a preset's values. It notes which of them a part has taken."""
+
+    def __init__(self, given: Values) -> None:
+        self.given = given
+        self.preset: Values = {}
+        self.in_force: Values = {}
+        self._reasons: dict[str, str] = {}
+
+    def take(self, kind: type[S]) -> S:
+        offered = self.preset | self.given
+        settings = kind(**{name: offered[name] for name in kind.model_fields if name in offered})
+        self.in_force |= dict(settings)
+        return settings
+
+    def rule_out(self, condition: object, names: str, reason: str) -> None:
+        """If `condition` holds, these settings have no effect, for this reason."""
+        if condition:
+            self._reasons |= dict.fromkeys(names.split(), reason)
+
+    def finish(self, owner: str, strict: bool) -> "InForce":
+        """The settings in force. If `strict`, a keyword that is not among them is an error."""
+        in_force = {k: v for k, v in self.in_force.items() if k not in self._reasons}
+        unused = tuple(name for name in self.given if name not in in_force)
+        if not (strict and unused):
+            return InForce(in_force)
+        name = unused[0]
+        if name in self._reasons:
+            message = f"the setting {name!r} has no effect on this {owner}: {self._reasons[name]}"
+        elif name in _names(Settings):
+            message = f"the setting {name!r} has no effect on this {owner}: no part of it uses that"
+        else:
+            close = difflib.get_close_matches(name, in_force, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(in_force)}"
+            message = f"{owner} has no setting {name!r}; {hint}"
+        raise UnusedSettings(message, unused)
 
 
-@dataclass(frozen=True)
-class RBFSettings(KernelSettings):
-    gamma: Positive = 1.0  # γ in exp(−γ‖x − y‖²).
-    normalise: bool = True  # Standardise vectors, and scale images to length 1.
+class InForce(Mapping[str, Any]):
+    """The settings that an agent plays with, as `settings.nu` or `settings["nu"]`. Read-only."""
+
+    def __init__(self, values: Values) -> None:
+        vars(self).update(values)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the setting {name!r} is not in force for this agent")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("settings are fixed when an agent is made")
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.items())})"
 
 
-@dataclass(frozen=True)
-class BackboneSettings(Settings):
-    backbone: str | torch.nn.Module | None = None
-    backbone_size: Count | None = None  # The side that pictures are resized to; else the model's.
-    cache_size: Count = 100_000  # Pictures whose features are kept.
+def describe(error: pydantic.ValidationError) -> str:
+    """One line that names the first bad setting."""
+    first = error.errors()[0]
+    name = first["loc"][:1]
+    demands = [e["msg"].partition("should ")[2] for e in error.errors() if e["loc"][:1] == name]
+    if not (name and all(demands)):
+        return ": ".join([*map(str, name), first["msg"]])
+    return f"the setting {name[0]} must {' or '.join(demands)}, not {first['input']!r}"
 
 
-@dataclass(frozen=True)
-class TangentSettings(KernelSettings, BackboneSettings):
-    width: Count = 32  # Channels of the random network.
-    depth: Count = 2
-
-
-@dataclass(frozen=True)
-class NetworkSettings(Settings):
-    """The network and its training."""
-
-    network: Literal["compact", "paper", "theory"] = "compact"
-    channels: tuple[Count, ...] = (16, 48, 64)
-    convolutions: Count = 1  # For each entry of `channels` but the first, which has one.
-    hidden: Count = 128
-    ensemble: Count = 1  # Compact networks, each with batches of its own, that decide together.
-    dropout: Fraction = 0.1
-    inhibition: bool = True  # Learn how far arms that share an input exclude each other.
-    one_winner: bool = False  # Take it as known that exactly one arm pays 1.
-    width: Count = 16  # m, in the theory's network.
-    depth: Count = 2  # L, likewise.
-
-    training: Literal["replay", "paper", "descent"] = "replay"
-    loss: Literal["auto", "logistic", "squared"] = "auto"
-    learning_rate: Positive = 0.003
-    hidden_rate: Positive = 0.1  # The hidden layer's share of the learning rate.
-    history_mb: Positive = 512.0  # Past this, the oldest inputs are dropped.
-
-    batch_size: Count = 24
-    early_steps: NonNegative = 3.0  # A round, until `early_rounds`; then falling as 1/t.
-    late_steps: NonNegative = 0.4  # A round, at the least.
-    early_rounds: Count = 400
-    adaptive: bool = True  # Train less while rewards are mostly noise.
-    averaging: Fraction = 0.995  # Of the weights that decide, a step.
-    weight_decay: NonNegative = 0.01
-    smoothing: Fraction = 0.03
-    balance: NonNegative = 0.0  # For this many rounds an arm, expect arms to win equally often.
-    augment: NonNegative = 1.0  # The strength of random distortions.
-
-    max_steps: Count = 5000  # Of one training in the paper's schedule; k in Algorithm 1.
-    momentum: Fraction = 0.0
-
-
-@dataclass(frozen=True)
-class NeuralBonusSettings(NetworkSettings, BonusSettings):
-    uncertainty: Literal["last-layer", "diagonal", "full"] = "last-layer"
-    delta: Annotated[float, "between 0 and 1", lambda value: 0 < value < 1] = 0.1  # δ in Ψ1.
-    s_bar: NonNegative = 1.0  # S̄ in Ψ1.
-
-
-@dataclass(frozen=True)
-class NeuralEpsilonSettings(NetworkSettings):
-    epsilon: Share = 0.1
-
-
-@dataclass(frozen=True)
-class CNNBonusSettings(NeuralBonusSettings, BackboneSettings):
-    pass
-
-
-@dataclass(frozen=True)
-class CNNEpsilonSettings(NeuralEpsilonSettings, BackboneSettings):
-    pass
-
-
-def _plain(value: np.generic | torch.device | list) -> Any:
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
     if isinstance(value, np.generic):
         return value.item()
-    return tuple(value) if isinstance(value, list) else str(value)
+    return str(value) if isinstance(value, torch.device) else value
 
 
-def _fits(value: Any, hint: Any) -> bool:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin is Annotated:
-        return _fits(value, arguments[0]) and arguments[2](value)
-    if origin in (typing.Union, types.UnionType):
-        return any(_fits(value, option) for option in arguments)
-    if origin is Literal:
-        return value in arguments
-    if origin is tuple:
-        return (
-            isinstance(value, tuple) and bool(value) and all(_fits(v, arguments[0]) for v in value)
-        )
-    if isinstance(value, bool):
-        return hint is bool
-    if hint is float:
-        return isinstance(value, numbers.Real) and math.isfinite(value)
-    return isinstance(value, hint)
-
-
-def _describe(hint: Any) -> str:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin is Annotated:
-        return arguments[1]
-    if origin is tuple:
-        return f"a list, each item {_describe(arguments[0])}"
-    if origin is Literal:
-        return " or ".join(map(repr, arguments))
-    if arguments:
-        return " or ".join(map(_describe, arguments))
-    return "None" if hint is types.NoneType else f"a {hint.__name__}"
+def _names(kind: type[Settings]) -> set[str]:
+    return set(kind.model_fields).union(*map(_names, kind.__subclasses__()))

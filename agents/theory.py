@@ -7,27 +7,26 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from agents.base import BanditAgent
+from agents.agent import BanditAgent
 from agents.models import tangent
-from agents.neural.gradients import row_gradients
 from agents.neural.model import NeuralModel
-from agents.neural.network import Network, channels_last
-from agents.neural.paper import TheoryCNN
+from agents.paper.gradients import row_gradients
+from agents.paper.networks import TheoryCNN
 
 
 def gradients(agent: BanditAgent, arms: Any) -> np.ndarray:
     """g(x; θ)/√m at the agent's present weights, (M, d), for M arms in the per-arm layout."""
-    offer = agent.layout.read(agent.layout.batch_of_one(arms))
-    rows = agent.encoder(offer.inputs[0], offer.visitors.repeat(offer.arms, 0)).to(agent.device)
-    layers = row_gradients(_network(agent), rows, rows.new_zeros(len(rows)).long())[1]
+    network, offer = _network(agent), agent.layout.read(agent.layout.batch_of_one(arms))
+    inputs = agent.encoder(offer.inputs[0], offer.visitors.repeat(offer.arms, 0))
+    layers = row_gradients(network, network.task.tensor(inputs.rows))
     dense = torch.cat([layer.dense() for layer in layers], dim=1)
     return dense.double().cpu().numpy() / math.sqrt(agent.settings.width)
 
 
 def weights(agent: BanditAgent) -> np.ndarray:
-    """θ, (d,), in the order of `gradients`."""
-    parameters = _network(agent).parameters()
-    return torch.cat([channels_last(p.detach()) for p in parameters]).double().cpu().numpy()
+    """θ, (d,), in the order of `gradients`: with each convolution's channels last."""
+    parts = [w.detach().movedim(1, -1).flatten() for w in _network(agent).parameters()]
+    return torch.cat(parts).double().cpu().numpy()
 
 
 def tangent_kernel(agent: BanditAgent, arms: Any) -> np.ndarray:
@@ -92,12 +91,12 @@ def exact_cntk(images: np.ndarray, depth: int = 2) -> np.ndarray:
     return (kernel / kernel.diag().outer(kernel.diag()).sqrt()).numpy()
 
 
-def _network(agent: BanditAgent) -> Network:
+def _network(agent: BanditAgent) -> TheoryCNN:
+    if agent.layout.shared:
+        raise ValueError("this needs arms that are each their own input, as in SyntheticBandit-v0")
     model = agent.model
     if not (isinstance(model, NeuralModel) and isinstance(model.network, TheoryCNN)):
         raise ValueError("this needs an agent made with preset='theory'")
-    if agent.layout.shared:
-        raise ValueError("this needs arms that are each their own input, as in SyntheticBandit-v0")
     return model.network
 
 

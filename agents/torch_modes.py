@@ -1,34 +1,58 @@
 """Where and how torch computes for an agent, whatever the caller has set for their own code."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import torch
 
+# Torch's generators, default dtype and cuDNN flags belong to the whole process.
+_GLOBALS = threading.RLock()
+
 
 def find_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The device, once it has run a kernel: torch also lists GPUs that it has none for."""
+    if name == "auto" and not torch.cuda.is_available():
+        return torch.device("cpu")
     try:
-        return torch.zeros(1, dtype=torch.float64, device=name).device
+        probe = torch.ones(1, dtype=torch.float64, device="cuda" if name == "auto" else name)
+        return (probe + 1).device
     except (RuntimeError, AssertionError, TypeError) as error:
+        if name == "auto":
+            return torch.device("cpu")
         reason = str(error).partition("\n")[0]
         raise ValueError(f"the device {name!r} cannot be used: {reason}") from error
 
 
 @contextmanager
-def own_torch_modes() -> Iterator[None]:
-    """float32, tensors that may be trained later, and the same numbers from run to run.
+def own_modes(device: torch.device) -> Iterator[None]:
+    """No gradients, autocast or default device. These modes belong to the calling thread."""
+    with ExitStack() as modes:
+        if torch.is_inference_mode_enabled():
+            modes.enter_context(torch.inference_mode(False))
+        modes.enter_context(torch.no_grad())
+        if not torch.empty(0).is_cpu:
+            modes.enter_context(torch.device("cpu"))
+        for kind in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(kind):
+                modes.enter_context(torch.autocast(kind, enabled=False))
+        if device.type == "cuda":  # The same numbers from run to run.
+            modes.enter_context(_GLOBALS)
+            modes.enter_context(torch.backends.cudnn.flags(enabled=True, deterministic=True))
+        yield
 
-    The caller's modes come back afterwards.
-    """
-    cudnn = torch.backends.cudnn
-    dtype, choice = torch.get_default_dtype(), (cudnn.deterministic, cudnn.benchmark)
-    torch.set_default_dtype(torch.float32)
-    cudnn.deterministic, cudnn.benchmark = True, False
-    try:
-        with torch.inference_mode(False), torch.no_grad():
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """For code that draws from torch's own generator, as new layers and `nn.Dropout` do."""
+    gpus = [device] if device and device.type == "cuda" else []
+    with _GLOBALS, torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu.index].manual_seed(seed)
+        dtype = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float32)
+        try:
             yield
-    finally:
-        torch.set_default_dtype(dtype)
-        cudnn.deterministic, cudnn.benchmark = choice
+        finally:
+            torch.set_default_dtype(dtype)

@@ -1,18 +1,21 @@
-"""What all reward models share."""
+"""What a reward model is, and the task that it is built for."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 
-from agents.models.history import History
-from agents.models.moments import RewardScale
-from agents.settings import Settings
-from agents.state import Stateful
+from agents import settings
+from agents.belief import Belief
+from agents.exploration import Rule
+from agents.inputs.rounds import Inputs, Rounds
+from agents.settings import Count, Options, Values
 
-Prediction = tuple[torch.Tensor, torch.Tensor | None]
+State = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,12 @@ class Task:
     Arms that share an input are one row with a head each. Otherwise each arm is a row.
     """
 
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # of an input: (C, H, W) or (D,)
     visitor_size: int
     heads: int
     device: torch.device
     from_backbone: bool = False
+    needs_width: bool = True
 
     @property
     def input_size(self) -> int:
@@ -42,57 +46,107 @@ class Task:
 
     def split(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The flat inputs and the visitors."""
-        return rows[..., : self.input_size], rows[..., self.input_size :]
+        return rows[:, : self.input_size], rows[:, self.input_size :]
+
+    def tensor(self, values: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(values).to(self.device)
+
+    def blank_row(self) -> torch.Tensor:
+        return self.tensor(np.zeros((1, self.row_size), np.float32))
+
+    def apply(
+        self, function: Callable[[torch.Tensor], Sequence[torch.Tensor]], inputs: Inputs, size: int
+    ) -> list[np.ndarray]:
+        """A function of rows that holds `size` numbers for each, computed in bounded memory."""
+        parts = [function(self.tensor(piece.rows)) for piece in inputs.split(size)]
+        return [torch.cat(outputs).cpu().numpy() for outputs in zip(*parts, strict=True)]
 
 
-class Model(Stateful):
-    """Keeps the reward scale and the window. On its own it predicts 0 for everything."""
+class Situation(NamedTuple):
+    """All that a preset's values may depend on. No data set has values of its own."""
 
-    STATE: ClassVar[tuple[str, ...]] = ("rewards", "history", "rebuilt_at")
+    preset: str
+    content: str  # "vector", "grey", "colour", or "backbone" for a pretrained model's features
+    rule: type[Rule]
+    given: Values
 
-    def __init__(self, task: Task, settings: Settings, capacity: int | None = None) -> None:
-        self.task, self.window = task, settings.window
-        self.rewards = RewardScale(settings.scale_rewards)
-        self.capacity = min(filter(None, (capacity, self.window)), default=0)
-        self.history = History(task.row_size, self.capacity, task.device)
-        self.rebuilt_at = 0
-        self.working_size = task.heads  # Numbers held per row while predicting.
+    @property
+    def has_images(self) -> bool:
+        return self.content in ("grey", "colour")
 
-    def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        """Values and, if asked for, confidence widths, both (M, heads)."""
-        return rows.new_zeros(len(rows), self.task.heads), None
 
-    def to_reward(self, values: np.ndarray) -> np.ndarray:
-        return self.rewards.shift + self.rewards.scale * values
+class Model(ABC):
+    """Predicts each arm's reward, learns from rounds, and gives its state for saving."""
 
-    def check(self, rewards: np.ndarray) -> None:
+    Settings: ClassVar[type[settings.Settings]] = settings.Settings
+    presets: ClassVar[tuple[str, ...]] = ("default",)
+    takes_backbone: ClassVar[bool] = False
+
+    def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
+        self.task, self.rng = task, rng
+        self.settings: Any = options.take(self.Settings)
+
+    @classmethod
+    def preset(cls, situation: Situation) -> Values:
+        """Values for the model's parts, and for the inputs and rules as they suit this model."""
+        values: Values = {"nu": 1.0, "epsilon": 0.1}
+        if situation.preset in ("paper", "theory"):
+            values |= {"scale_rewards": False}
+        if situation.preset == "paper" and situation.has_images:
+            values |= {"input_mean": 0.1307, "input_std": 0.3081}
+        return values
+
+    @classmethod
+    def build(cls, task: Task, options: Options, rng: np.random.Generator) -> "Model":
+        """The model, or one that holds it."""
+        return cls(task, options, rng)
+
+    @abstractmethod
+    def predict(self, inputs: Inputs, widths: bool) -> Belief:
+        """Means and, if `widths`, how unsure they are: both (M, heads). It changes nothing."""
+
+    def check(self, rewards: np.ndarray) -> None:  # noqa: B027
         """Raise if the model cannot learn these rewards."""
 
-    def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        self.rewards.add(rewards.tolist())
-        if self.capacity:
-            self.history.add(rows, heads, rewards)
-        self.absorb(rows, heads, rewards)
-        # Rebuilding is exact, where subtracting old rounds would drift.
-        if self.window and self.rewards.count - self.rebuilt_at > self.capacity * 9 / 8:
-            self.rebuilt_at = self.rewards.count - self.capacity
-            self.rewards.keep_only(self.history[:][2].tolist())
-            self.rebuild()
+    @abstractmethod
+    def update(self, rounds: Rounds) -> None:
+        """Learn from these rounds."""
 
-    def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        """Update with these rounds, which the history already holds."""
+    @abstractmethod
+    def state(self) -> State:
+        """All that it has learnt, as dicts and lists of numbers, text, arrays and tensors."""
 
-    def rebuild(self) -> None:
-        """Forget what is no longer in the history."""
+    @abstractmethod
+    def restore(self, state: State) -> None:
+        """Take back what `state` gave. Tensors arrive on the CPU."""
 
 
-def by_head(heads: torch.Tensor) -> list[tuple[int, torch.Tensor | slice]]:
+class MemorySettings(settings.Settings):
+    window: Count | None = None  # Learn from only this many of the latest rounds.
+    scale_rewards: bool = True  # Standardise rewards once one falls outside [0, 1].
+
+
+class NoModel(Model):
+    """Predicts 0 for everything."""
+
+    Settings = MemorySettings
+    presets = ("default", "best", "paper", "theory")
+
+    def predict(self, inputs: Inputs, widths: bool) -> Belief:
+        return Belief(np.zeros((len(inputs), self.task.heads)))
+
+    def update(self, rounds: Rounds) -> None:
+        pass
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> None:
+        pass
+
+
+def by_head(heads: np.ndarray) -> list[tuple[int, np.ndarray | slice]]:
     """Each head that occurs, with an index of its rows."""
     if len(heads) == 1:
-        return [(int(heads), slice(None))]
-    return [(head, heads == head) for head in heads.unique().tolist()]
-
-
-def with_ones(rewards: torch.Tensor) -> torch.Tensor:
-    """(M, 2) targets, from whose fits `RewardScale.targets` gives the fit at any later scale."""
-    return torch.nn.functional.pad(rewards[:, None], (0, 1), value=1.0)
+        return [(int(heads[0]), slice(None))]
+    return [(head, heads == head) for head in np.unique(heads).tolist()]

@@ -1,19 +1,32 @@
-"""Kernel regression's Cholesky factor, extended as points arrive."""
+"""Kernel regression's points and Cholesky factor, extended as points arrive."""
 
 import torch
 
-from agents.state import Stateful
+from agents.models.base import State
 
 PANEL = 256
 
 
-class InverseCholesky(Stateful):
+class Column:
+    """A tensor that grows along its first axis, in amortised constant time."""
+
+    def __init__(self, values: torch.Tensor) -> None:
+        self._storage = self.values = values
+
+    def append(self, items: torch.Tensor) -> None:
+        old, size = len(self.values), len(self.values) + len(items)
+        if size > len(self._storage):  # Untouched pages cost no memory.
+            self._storage = self._storage.new_empty((2 * size, *self._storage.shape[1:]))
+            self._storage[:old] = self.values
+        self._storage[old:size] = items
+        self.values = self._storage[:size]
+
+
+class InverseCholesky:
     """L⁻¹ and z = L⁻¹y, where LLᵀ = K + λI.
 
     L⁻¹ is lower triangular, so it is held as panels of rows, each only as wide as it needs.
     """
-
-    STATE = ("panels", "z")
 
     def __init__(self, lam: float, targets: int, device: torch.device) -> None:
         self.lam = lam
@@ -46,6 +59,13 @@ class InverseCholesky(Stateful):
                 self.panels.append(k.new_zeros(PANEL, position + PANEL))
             self.panels[-1][position % PANEL, : position + 1] = row[: position + 1]
         self.z = torch.cat([self.z, rows[:, old + len(k) :]])
+
+    def state(self) -> State:
+        return {"panels": self.panels, "targets": self.z}
+
+    def restore(self, state: State) -> None:
+        self.panels = [panel.to(self.z) for panel in state["panels"]]
+        self.z = state["targets"].to(self.z)
 
     def _filled(self) -> list[torch.Tensor]:
         if not self.panels:

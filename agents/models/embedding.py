@@ -4,28 +4,25 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from agents.models.base import Task
+from agents.models.base import State, Task
 from agents.models.moments import spread
 from agents.models.tangent import TangentFeatures
-from agents.state import Stateful
 
 VISITOR_WEIGHT = 0.7  # Unlike visitors still share a little of what is learnt.
 
 
-class Embedding(Stateful):
+class Embedding:
     """An input, or its tangent features, centred and scaled, followed by the visitor likewise.
 
     An image or a network's features are scaled as a whole, and a vector column by column.
     """
-
-    STATE = ("network", "mean", "scale")
 
     def __init__(self, task: Task, network: TangentFeatures | None = None) -> None:
         self.task, self.network = task, network.to(task.device) if network else None
         self.whole = task.is_image or task.from_backbone
         self.input_size = network.size if network else task.input_size
         self.size = self.input_size + task.visitor_size
-        self.mean = torch.zeros(self.size, device=task.device)
+        self.mean = torch.zeros(self.size, dtype=torch.float32, device=task.device)
         self.scale = torch.ones_like(self.mean)
 
     @classmethod
@@ -43,6 +40,15 @@ class Embedding(Stateful):
         x, visitors = (centred / self.scale).clamp(-5, 5).split(sizes, dim=1)
         x = F.normalize(centred[:, : sizes[0]]) if self.whole else x / sizes[0] ** 0.5
         return torch.cat([x, visitors * (VISITOR_WEIGHT / max(sizes[1], 1) ** 0.5)], dim=1)
+
+    def state(self) -> State:
+        network = self.network.state_dict() if self.network else None
+        return {"network": network, "mean": self.mean, "scale": self.scale}
+
+    def restore(self, state: State) -> None:
+        if self.network:
+            self.network.load_state_dict(state["network"])
+        self.mean, self.scale = state["mean"].to(self.mean), state["scale"].to(self.scale)
 
     def _raw(self, rows: torch.Tensor) -> torch.Tensor:
         if not self.whole:

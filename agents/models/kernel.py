@@ -1,26 +1,42 @@
 """Exact kernel regression on block arms, at the cost of one small problem per arm."""
 
+from abc import abstractmethod
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 
-from agents.models.base import Model, Prediction, Task, by_head, with_ones
-from agents.models.cholesky import PANEL, InverseCholesky
+from agents.belief import Belief
+from agents.inputs.rounds import Inputs, Rounds
+from agents.models.base import Model, Situation, State, Task, by_head
+from agents.models.cholesky import PANEL, Column, InverseCholesky
 from agents.models.embedding import Embedding
-from agents.models.history import Column
-from agents.settings import KernelSettings, RBFSettings, TangentSettings
-from agents.state import Stateful
+from agents.models.memory import Memory
+from agents.models.moments import with_ones
+from agents.settings import Count, Options, Positive, Settings, Values
 
 CALIBRATION = 256  # Input scales are refitted as the first rounds double, up to this many.
 
 
-class _Arm(Stateful):
-    STATE = ("points", "norms", "factor")
+class KernelSettings(Settings):
+    lam: Positive = 0.1  # λ, the regulariser.
+    max_points: Count = 2500  # Later rounds are not learnt from, unless there is a window.
 
-    def __init__(self, size: int, settings: KernelSettings, device: torch.device) -> None:
-        self.points = Column(torch.empty(0, size, device=device), settings.max_points)
-        self.norms = Column(torch.empty(0, dtype=torch.float64, device=device), settings.max_points)
-        self.factor = InverseCholesky(settings.lam, 3, device)  # Of rewards, ones, and u.
+
+class RBFSettings(KernelSettings):
+    gamma: Positive = 1.0  # γ in exp(−γ‖x − y‖²).
+    normalise: bool = True  # Standardise vectors, and scale images to length 1.
+
+
+class TangentSettings(KernelSettings):
+    width: Count = 32  # Channels of the random network.
+    depth: Count = 2
+
+
+class _Arm:
+    def __init__(self, points: torch.Tensor, lam: float) -> None:
+        self.points, self.norms = Column(points), Column(points.double().square().sum(1))
+        self.factor = InverseCholesky(lam, 3, points.device)  # Of rewards, ones, and u.
 
 
 class KernelModel(Model):
@@ -30,29 +46,36 @@ class KernelModel(Model):
     kernel k − uu. A subclass gives k and u; k(x, x) is 1.
     """
 
-    STATE = ("arms", "embedding")
+    def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
+        super().__init__(task, options, rng)
+        window = options.given.get("window")
+        self.memory = Memory(task, options, self.settings.max_points if window else CALIBRATION)
+        self.embedding = self.make_embedding(options)
+        self._no_points = self.embed(task.blank_row())[:0]
+        self._rebuild()
 
-    def __init__(self, task: Task, settings: KernelSettings, embedding: Embedding | None) -> None:
-        super().__init__(task, settings, settings.max_points if settings.window else CALIBRATION)
-        self.settings = settings
-        self.working_size = max(settings.max_points // 4, task.heads)
-        self.embedding = embedding
-        self.size = self.embed(torch.zeros(1, task.row_size, device=task.device)).shape[1]
-        self.arms = [_Arm(self.size, settings, task.device) for _ in range(task.heads)]
+    @abstractmethod
+    def make_embedding(self, options: Options) -> Embedding | None:
+        """What turns rows into the points that the kernel compares."""
 
     def embed(self, rows: torch.Tensor) -> torch.Tensor:
         return self.embedding(rows) if self.embedding else rows
 
+    @abstractmethod
     def kernel(self, dots: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         """k − uu, (M, n), from the points' inner products and squared lengths."""
-        raise NotImplementedError
 
     def shared(self, norms: torch.Tensor) -> torch.Tensor:
         """u, from squared lengths."""
         return torch.zeros_like(norms)
 
-    def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        points = self.embed(rows)
+    def predict(self, inputs: Inputs, widths: bool) -> Belief:
+        size = max(self.settings.max_points // 4, self.task.heads, self.task.row_size)
+        mean, width = self.task.apply(self._posterior, inputs, size)
+        return Belief(mean, width, self.memory.rewards.to_reward)
+
+    def _posterior(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        points, rewards = self.embed(rows), self.memory.rewards
         norms = points.double().square().sum(1)
         whitened = [arm.factor.whiten(self._with(arm, points, norms)) for arm in self.arms]
         fits = torch.stack(
@@ -62,46 +85,59 @@ class KernelModel(Model):
         z = torch.cat([arm.factor.z for arm in self.arms])
         totals, u = z[:, 2] @ z, self.shared(norms)[:, None]
         precision, unexplained = 1 + totals[2], u - fits[..., 2]  # Of β, and of u.
-        values = self.rewards.targets(fits + unexplained[..., None] * totals / precision)
+        values = rewards.targets(fits + unexplained[..., None] * totals / precision)
         if self.embedding and 0 < self._points() < self.settings.max_points:
             # An arm never played is taken to be average, so a fair first arm cannot shut it out.
             unplayed = [head for head, arm in enumerate(self.arms) if not len(arm.factor)]
             if unplayed:
-                values[:, unplayed] = (self.rewards.mean - self.rewards.shift) / self.rewards.scale
-        if not widths:
-            return values, None
+                values[:, unplayed] = (rewards.mean - rewards.shift) / rewards.scale
         explained = torch.stack([v.norm(dim=1) for v in whitened], dim=1).square()
         variance = 1 - u**2 - explained + unexplained**2 / precision
         return values, (variance.clamp(min=0) / self.settings.lam).sqrt()
 
-    def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        self._add(rows, heads, rewards)
-        count = self.rewards.count
-        if self.embedding and count <= CALIBRATION and count.bit_count() == 1:
-            self.embedding.calibrate(self.history[:][0])
-            self.rebuild()
-
-    def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
+    def update(self, rounds: Rounds) -> None:
         # Round by round while calibrating, so that a batch gives what single rounds would.
-        single = min(len(rows), max(0, CALIBRATION - self.rewards.count))
-        for piece in [*(slice(i, i + 1) for i in range(single)), slice(single, None)]:
-            if len(rows[piece]):
-                super().learn(rows[piece], heads[piece], rewards[piece])
+        single = max(0, CALIBRATION - self.memory.rewards.count)
+        for piece in filter(len, [*rounds[:single].split(1), rounds[single:]]):
+            stale, count = self.memory.add(piece), self.memory.rewards.count
+            if self.embedding and count <= CALIBRATION and count.bit_count() == 1:
+                self.embedding.calibrate(self.task.tensor(self.memory.history.all().inputs.rows))
+                stale = True
+            if stale:
+                self._rebuild()
+            else:
+                self._add(piece)
 
-    def rebuild(self) -> None:
-        self.arms = [_Arm(self.size, self.settings, self.task.device) for _ in self.arms]
-        self._add(*self.history[:])
+    def state(self) -> State:
+        return {
+            "memory": self.memory.state(),
+            "embedding": self.embedding.state() if self.embedding else None,
+            "arms": [{"points": a.points.values, "factor": a.factor.state()} for a in self.arms],
+        }
 
-    def _add(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        room = len(rows) if self.window else self.settings.max_points - self._points()
-        for head, chosen in by_head(heads[:room]):
+    def restore(self, state: State) -> None:
+        self.memory.restore(state["memory"])
+        if self.embedding:
+            self.embedding.restore(state["embedding"])
+        for head, saved in enumerate(state["arms"]):
+            self.arms[head] = _Arm(saved["points"].to(self.task.device), self.settings.lam)
+            self.arms[head].factor.restore(saved["factor"])
+
+    def _rebuild(self) -> None:
+        self.arms = [_Arm(self._no_points, self.settings.lam) for _ in range(self.task.heads)]
+        self._add(self.memory.history.all())
+
+    def _add(self, rounds: Rounds) -> None:
+        if not self.memory.window:
+            rounds = rounds[: self.settings.max_points - self._points()]
+        for head, chosen in by_head(rounds.heads):
             arm = self.arms[head]
-            pieces = (part[:room][chosen].split(PANEL) for part in (rows, rewards))
-            for piece, paid in zip(*pieces, strict=True):
-                points = self.embed(piece)
+            for piece in rounds[chosen].split(PANEL):
+                points = self.embed(self.task.tensor(piece.inputs.rows))
                 norms = points.double().square().sum(1)
                 gram = self.kernel(points.double() @ points.double().T, norms, norms)
-                targets = torch.cat([with_ones(paid), self.shared(norms)[:, None]], dim=1)
+                paid = self.task.tensor(with_ones(piece.rewards))
+                targets = torch.cat([paid, self.shared(norms)[:, None]], dim=1)
                 arm.factor.add(self._with(arm, points, norms), gram, targets)
                 arm.points.append(points)
                 arm.norms.append(norms)
@@ -116,16 +152,27 @@ class KernelModel(Model):
 class RBFModel(KernelModel):
     """exp(−γ‖x − y‖²). Different blocks are ‖x‖² + ‖y‖² apart, so u(x) = exp(−γ‖x‖²)."""
 
-    def __init__(self, task: Task, settings: RBFSettings) -> None:
-        super().__init__(task, settings, Embedding(task) if settings.normalise else None)
-        self.gamma = settings.gamma
+    Settings = RBFSettings
+    presets = ("default", "best", "paper")
+
+    @classmethod
+    def preset(cls, situation: Situation) -> Values:
+        values, images = super().preset(situation) | {"nu": 0.1}, situation.has_images
+        if situation.preset == "paper":
+            return values | {"max_points": 2000, "normalise": False, "gamma": 1e-3 if images else 1}
+        if situation.preset == "best":
+            return values | {"max_values": 800, "max_points": 10_000}
+        return values | {"max_values": 200, "max_points": 6000 if images else 2500}
+
+    def make_embedding(self, options: Options) -> Embedding | None:
+        return Embedding(self.task) if self.settings.normalise else None
 
     def kernel(self, dots: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-        apart = (left[:, None] + right) * -self.gamma
-        return apart.add(dots, alpha=2 * self.gamma).clamp_(max=0).exp_() - apart.exp_()
+        apart = (left[:, None] + right) * -self.settings.gamma
+        return apart.add(dots, alpha=2 * self.settings.gamma).clamp_(max=0).exp_() - apart.exp_()
 
     def shared(self, norms: torch.Tensor) -> torch.Tensor:
-        return (norms * -self.gamma).exp()
+        return (norms * -self.settings.gamma).exp()
 
 
 class TangentModel(KernelModel):
@@ -134,10 +181,20 @@ class TangentModel(KernelModel):
     An image is embedded as its convolutional tangent features. Different blocks are orthogonal.
     """
 
-    def __init__(self, task: Task, settings: TangentSettings, rng: np.random.Generator) -> None:
-        super().__init__(
-            task, settings, Embedding.tangent(task, settings.width, settings.depth, rng)
-        )
+    Settings = TangentSettings
+    presets = ("default", "best")
+    takes_backbone = True
+
+    @classmethod
+    def preset(cls, situation: Situation) -> Values:
+        values = super().preset(situation) | {"nu": 0.2}
+        if situation.has_images:
+            values |= {"nu": 0.08, "lam": 0.03, "max_values": 3072, "max_points": 10_000}
+        return values | {"width": 128} if situation.preset == "best" else values
+
+    def make_embedding(self, options: Options) -> Embedding:
+        options.rule_out(not self.task.is_image, "width depth", "it convolves only images")
+        return Embedding.tangent(self.task, self.settings.width, self.settings.depth, self.rng)
 
     def embed(self, rows: torch.Tensor) -> torch.Tensor:
         # The last entry is the layer's bias.

@@ -1,25 +1,45 @@
 """LinUCB's model. Blocks make A block-diagonal, so each arm has a small ridge of its own."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
-from agents.models.base import Model, Prediction, Task, with_ones
+from agents.belief import Belief
+from agents.inputs.rounds import Inputs, Rounds
+from agents.models.base import Model, Situation, State, Task
+from agents.models.memory import Memory
+from agents.models.moments import with_ones
 from agents.models.ridge import Ridge
-from agents.settings import LinearSettings
+from agents.settings import Options, Positive, Settings, Values
+
+
+class LinearSettings(Settings):
+    lam: Positive = 1.0  # λ, the regulariser.
+    intercept: bool = True
+    normalise: bool = False  # Scale each input to length 1.
 
 
 class LinearModel(Model):
-    STATE = ("ridge",)
+    Settings = LinearSettings
+    presets = ("default", "best", "paper")
 
-    def __init__(self, task: Task, settings: LinearSettings) -> None:
-        super().__init__(task, settings)
-        self.settings = settings
-        self.size = (task.input_size + settings.intercept) * (task.visitor_size + 1)
-        self.working_size = self.size * task.heads
-        self.ridge = Ridge(task.heads, self.size, settings.lam, task.device)
+    @classmethod
+    def preset(cls, situation: Situation) -> Values:
+        values = super().preset(situation)
+        if situation.preset == "paper":
+            return values | {"nu": 0.01, "intercept": False}
+        if situation.has_images:
+            return values | {"nu": 0.1, "lam": 0.01, "max_values": 200, "normalise": True}
+        return values | {"nu": 0.5, "lam": 0.25}
+
+    def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
+        super().__init__(task, options, rng)
+        self.memory = Memory(task, options)
+        self.size = (task.input_size + self.settings.intercept) * (task.visitor_size + 1)
+        self.ridge = Ridge(task.heads, self.size, self.settings.lam, task.device)
 
     def features(self, rows: torch.Tensor) -> torch.Tensor:
-        """The input, and its products with each of the visitor's features."""
+        """The input, and its products with each of the visitor's features: (M, size)."""
         x, visitors = self.task.split(rows.double())
         if self.settings.normalise:
             x = F.normalize(x)
@@ -29,13 +49,26 @@ class LinearModel(Model):
             x = (F.pad(visitors, (1, 0), value=1.0)[:, :, None] * x[:, None]).flatten(1)
         return x
 
-    def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        return self.ridge.predict(self.features(rows), self.rewards.targets(self.ridge.z), widths)
+    def predict(self, inputs: Inputs, widths: bool) -> Belief:
+        z = self.memory.rewards.targets(self.ridge.z)
+        mean, *width = self.task.apply(
+            lambda rows: self.ridge.predict(self.features(rows), z, widths),
+            inputs,
+            self.size * self.task.heads,
+        )
+        return Belief(mean, width[0] if widths else None, self.memory.rewards.to_reward)
 
-    def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        for piece in zip(rows.split(4096), heads.split(4096), rewards.split(4096), strict=True):
-            self.ridge.add(self.features(piece[0]), piece[1], with_ones(piece[2]))
+    def update(self, rounds: Rounds) -> None:
+        if self.memory.add(rounds):
+            self.ridge.forget()
+            rounds = self.memory.history.all()
+        for piece in rounds.split(4096):
+            features = self.features(self.task.tensor(piece.inputs.rows))
+            self.ridge.add(features, piece.heads, self.task.tensor(with_ones(piece.rewards)))
 
-    def rebuild(self) -> None:
-        self.ridge = Ridge(self.task.heads, self.size, self.settings.lam, self.task.device)
-        self.absorb(*self.history[:])
+    def state(self) -> State:
+        return {"memory": self.memory.state(), "ridge": self.ridge.state()}
+
+    def restore(self, state: State) -> None:
+        self.memory.restore(state["memory"])
+        self.ridge.restore(state["ridge"])

@@ -2,10 +2,11 @@
 
 import math
 
+import numpy as np
 import torch
 
-from agents.checks import LARGEST
-from agents.state import Stateful
+from agents.inputs.checks import LARGEST
+from agents.models.base import State
 
 
 def add_rows(
@@ -22,13 +23,16 @@ def spread(mean: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
     return torch.where(variance > 1e-14 * mean.square() + 1e-30, variance, 1.0).sqrt()
 
 
-class RewardScale(Stateful):
+def with_ones(rewards: np.ndarray) -> np.ndarray:
+    """(M, 2) targets, from whose fits `RewardScale.targets` gives the fit at any later scale."""
+    return np.column_stack([rewards, np.ones_like(rewards)])
+
+
+class RewardScale:
     """Rewards are `shift + scale × target`.
 
     Within [0, 1] the largest so far is the unit, and otherwise they are standardised.
     """
-
-    STATE = ("count", "in_unit_range", "size", "mean", "squares", "smallest", "largest")
 
     def __init__(self, enabled: bool) -> None:
         self.enabled, self.count, self.in_unit_range = enabled, 0, True
@@ -72,8 +76,24 @@ class RewardScale(Stateful):
             return 1.0
         return (self.largest or 1.0) if self.in_unit_range else self.spread
 
+    def to_reward(self, targets: np.ndarray) -> np.ndarray:
+        return self.shift + self.scale * targets
+
     def targets(self, sums: torch.Tensor) -> torch.Tensor:
         """A linear function of the targets, from the same of the rewards and of ones, (..., 2)."""
         if (self.shift, self.scale) == (0, 1):
             return sums[..., 0]
         return (sums[..., 0] - self.shift * sums[..., 1]) / self.scale
+
+    def state(self) -> State:
+        return {
+            "count": self.count,
+            "in_unit_range": self.in_unit_range,
+            "moments": [self.size, self.mean, self.squares],
+            "range": [self.smallest, self.largest],
+        }
+
+    def restore(self, state: State) -> None:
+        self.count, self.in_unit_range = state["count"], state["in_unit_range"]
+        self.size, self.mean, self.squares = state["moments"]
+        self.smallest, self.largest = state["range"]

@@ -33,7 +33,7 @@ class TangentFeatures(nn.Module):
         self.bias = normal(2 * width).mul_(BIAS)
         self.weights = nn.ParameterList(normal(2 * width, width, 3, 3) for _ in range(depth - 1))
         self.mixers = nn.ParameterList(normal(width, width, 3, 3) for _ in range(depth - 1))
-        self.size = self(torch.zeros(1, *shape)).shape[1]
+        self.size = self(self.bias.new_zeros(1, *shape)).shape[1]
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """(M, C, H, W) images to (M, size) features."""

@@ -21,7 +21,20 @@ class Distortion:
         basis = [F.pad(positions.view(-1, 2), (0, 1), value=1.0), bends.view(KNOTS**2, -1).T]
         self.basis = torch.cat(basis, dim=1).T.contiguous().to(device)
 
-    def draw(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, inputs: torch.Tensor, mirrored: np.ndarray, rng: np.random.Generator
+    ) -> torch.Tensor:
+        """Distort (M, D) flat images, and flip those that are to be `mirrored`."""
+        draws = torch.from_numpy(self._draw(rng, mirrored)).to(inputs.device)
+        grid = (draws[..., 1:] @ self.basis).transpose(1, 2).unflatten(1, self.shape[1:])
+        images = inputs.unflatten(1, self.shape)
+        x = F.grid_sample(images, grid, padding_mode="border", align_corners=False).flatten(1)
+        if not self.photo:
+            return x
+        lit = (x - 0.5) * (1 + draws[:, 0, :1]) + 0.5 + draws[:, 1, :1] / 2
+        return lit.clamp(x.min().clamp(max=0), x.max().clamp(min=1))
+
+    def _draw(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
         """For each of M images, (2, 1 + basis): a change of light, and the weights of the basis."""
         u = rng.uniform(-self.strength, self.strength, (len(mirrored), 2, 1 + len(self.basis)))
         zoom, angle = 1 + 0.12 * u[:, 0, 1], (0.0 if self.photo else 0.2) * u[:, 1, 1]
@@ -32,12 +45,3 @@ class Distortion:
         u[:, 0, 2] = -u[:, 1, 1]
         u[mirrored, :, 1] *= -1
         return u.astype(np.float32)
-
-    def apply(self, inputs: torch.Tensor, draws: torch.Tensor) -> torch.Tensor:
-        """Distort (..., M, D) flat images."""
-        draws, images = draws.flatten(0, -3), inputs.reshape(-1, *self.shape)
-        grid = (draws[..., 1:] @ self.basis).transpose(1, 2).unflatten(1, self.shape[1:])
-        x = F.grid_sample(images, grid, padding_mode="border", align_corners=False).flatten(1)
-        if self.photo:
-            x = (x - 0.5) * (1 + draws[:, 0, :1]) + 0.5 + draws[:, 1, :1] / 2
-        return x.view(inputs.shape)

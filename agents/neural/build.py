@@ -1,39 +1,81 @@
-"""Choosing the neural model that a set of settings describes."""
+"""Building the network and the trainer that a neural model's settings describe."""
 
-import warnings
+from typing import Literal
 
 import numpy as np
-import torch
+from torch import nn
 
-from agents.models.base import Model, Task
-from agents.neural.compact_model import CompactModel
-from agents.neural.fallback import FallbackModel
-from agents.neural.model import BlockModel, NeuralModel
-from agents.settings import NetworkSettings
+from agents.models.base import Task
+from agents.neural.augment import SMALLEST_SIDE
+from agents.neural.networks import Ensemble, HeadSettings, RewardNetwork
+from agents.neural.objective import Objective
+from agents.neural.replay import Replay, ReplaySettings
+from agents.neural.trunks import ImageTrunk, TrunkSettings, VectorTrunk, own_trunk
+from agents.paper.networks import PaperCNN, PaperMLP, TheoryCNN
+from agents.paper.schedules import GradientDescent, PaperSchedule
+from agents.settings import Options, Positive, Settings
 
-BIG_NETWORK = 2_000_000
+Trainer = Replay | PaperSchedule | GradientDescent
 
 
-def neural_model(
-    task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
-) -> Model:
-    if settings.one_winner and (task.heads == 1 or settings.network != "compact"):
-        raise ValueError("one_winner needs the compact network, and arms that share one input")
-    if (settings.network == "compact") != (settings.training == "replay"):
-        raise ValueError("network='compact' and training='replay' only go with each other")
-    if settings.network == "compact":
-        return (FallbackModel if settings.adaptive else CompactModel)(
-            task, settings, rng, convolutional
+class NeuralSettings(Settings):
+    network: Literal["compact", "paper", "theory"] | nn.Module = "compact"
+    training: Literal["replay", "paper", "descent"] = "replay"
+    history_mb: Positive = 512.0  # Past this, the oldest inputs are dropped.
+
+    @property
+    def as_published(self) -> bool:
+        return self.network in ("paper", "theory")
+
+
+def build_network(task: Task, options: Options, convolutional: bool) -> nn.Module:
+    """It maps (M, D) rows to every head's value, (M, heads), and its last hidden layer."""
+    chosen = options.take(NeuralSettings).network
+    if chosen == "theory":
+        return TheoryCNN(task, options)
+    if chosen == "paper":
+        return (PaperCNN if convolutional else PaperMLP)(task, options)
+
+    settings, own = options.take(HeadSettings), isinstance(chosen, nn.Module)
+    options.rule_out(task.heads == 1, "inhibition one_winner balance", "its arms share no input")
+    options.rule_out(settings.one_winner, "inhibition", "one_winner fixes it")
+    takes_images = task.is_image and (convolutional or own)
+    mirrors = takes_images and task.shape[0] == 3 and options.take(ReplaySettings).augment > 0
+
+    def trunk() -> nn.Module | None:
+        if isinstance(chosen, nn.Module):
+            return own_trunk(chosen)
+        if takes_images:
+            return ImageTrunk(task.shape, options.take(TrunkSettings))
+        return VectorTrunk(task.input_size) if convolutional and not task.from_backbone else None
+
+    networks = [
+        RewardNetwork(task, settings, trunk(), takes_images, mirrors)
+        for _ in range(settings.ensemble)
+    ]
+    return Ensemble(networks) if len(networks) > 1 else networks[0]
+
+
+def build_trainer(
+    network: nn.Module, task: Task, options: Options, objective: Objective, rng: np.random.Generator
+) -> Trainer:
+    chosen = options.take(NeuralSettings)
+    if chosen.as_published == (chosen.training == "replay"):
+        raise ValueError(
+            "network='paper' or 'theory' goes with training='paper' or 'descent', "
+            "and any other network with training='replay'"
         )
-    if task.visitor_size:
-        raise ValueError(f"the {settings.network} network takes no visitor features")
-    model = (NeuralModel if task.heads == 1 else BlockModel)(task, settings, rng, convolutional)
-    size = sum(parameter.numel() for parameter in model.network.parameters())
-    if settings.training == "paper" and task.device.type == "cpu" and size > BIG_NETWORK:
-        hours = model.trainer.hours(torch.zeros(1, model.task.row_size), 10_000)
-        warnings.warn(
-            f"the paper's network has {size:,} parameters: on this CPU, 10,000 rounds will take "
-            f"up to {hours:.1f} hours. Use a GPU, or the default preset",
-            stacklevel=6,
-        )
-    return model
+    if chosen.training == "paper":
+        return PaperSchedule(network, task, options, objective, rng)
+    if chosen.training == "descent":
+        return GradientDescent(network, task, options, objective)
+
+    options.rule_out(task.device.type != "cuda", "cuda_graphs", "it is not on a GPU")
+    options.rule_out(
+        not task.is_image or (min(task.shape[1:]) < SMALLEST_SIDE and task.shape[0] != 3),
+        "augment",
+        f"it distorts only images of at least {SMALLEST_SIDE} × {SMALLEST_SIDE}",
+    )
+    dropout, own = options.take(HeadSettings).dropout, isinstance(chosen.network, nn.Module)
+    settings = options.take(ReplaySettings)
+    return Replay(network, task, settings, objective, rng, dropout=dropout, may_draw=own)

@@ -1,147 +1,186 @@
 """A network, its trainer and its uncertainty as one reward model."""
 
-import dataclasses
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
 
-from agents.models.base import Model, Prediction, Task
-from agents.neural.compact import CompactNetwork
-from agents.neural.ensemble import Ensemble
-from agents.neural.network import Network
-from agents.neural.objective import Objective
-from agents.neural.paper import PaperCNN, PaperMLP, TheoryCNN
-from agents.neural.replay import Replay
-from agents.neural.schedules import GradientDescent, PaperSchedule
-from agents.neural.uncertainty import MEASURES, Uncertainty
-from agents.settings import NetworkSettings, NeuralBonusSettings
+from agents.belief import Belief
+from agents.inputs.rounds import Inputs, Rounds
+from agents.models.base import Model, Situation, State, Task
+from agents.models.embedding import Embedding
+from agents.models.memory import Memory
+from agents.models.switch import Switch
+from agents.neural.build import NeuralSettings, build_network, build_trainer
+from agents.neural.networks import members
+from agents.neural.objective import LossSettings, Objective
+from agents.neural.presets import PRESETS
+from agents.neural.trunks import own_trunk
+from agents.neural.uncertainty import MEASURES, Diagonal, Uncertainty, UncertaintySettings
+from agents.paper.blocks import BlockModel
+from agents.settings import Options, Settings, Values
+from agents.torch_modes import seeded
 
-TRAINERS: dict[str, Any] = {"replay": Replay, "paper": PaperSchedule, "descent": GradientDescent}
 PIECE = 64  # A batch is learnt in pieces of this many rounds.
 
 
+class AdaptiveSettings(Settings):
+    adaptive: bool = True  # Train less, and let another model decide, while rewards are noisy.
+
+
+@dataclass
+class DiagonalBelief(Belief):
+    lam: float = 1.0
+
+    def bonus(self, nu: float) -> np.ndarray:
+        """The paper's √(λν Σ g²/U)."""
+        return self.spread((self.lam * nu) ** 0.5)
+
+
 class NeuralModel(Model):
-    STATE: ClassVar[tuple[str, ...]] = ("network", "trainer", "uncertainty", "rng", "logistic")
+    Settings = NeuralSettings
+    convolutional: ClassVar[bool]
+    # The latest rows, values and hidden layer, as `update` often needs what `predict` found.
+    _last: tuple[torch.Tensor, ...] | None
 
-    def __init__(
-        self,
-        task: Task,
-        settings: NetworkSettings,
-        rng: np.random.Generator,
-        convolutional: bool,
-        network_device: torch.device | None = None,
-    ) -> None:
-        super().__init__(task, settings, max(1, int(settings.history_mb * 2**18 / task.row_size)))
-        self.settings, self.rng, self.convolutional = settings, rng, convolutional
-        self.device = network_device or task.device
-        self.working_size = 16 * task.row_size + task.heads * settings.hidden
-        self._start()
+    @classmethod
+    def preset(cls, situation: Situation) -> Values:
+        values = super().preset(situation) | PRESETS[situation.preset](situation, cls.convolutional)
+        if isinstance(situation.given.get("network"), torch.nn.Module):
+            values |= {"max_values": None}  # It may be built for one size.
+        return values
 
-    @property
-    def logistic(self) -> bool:
-        return self.objective.logistic
+    @classmethod
+    def build(cls, task: Task, options: Options, rng: np.random.Generator) -> Model:
+        if not options.take(NeuralSettings).as_published:
+            model = cls(task, options, rng)
+            if not options.take(AdaptiveSettings).adaptive:
+                return model
+            embedding = (
+                Embedding.tangent(task, 24, 2, rng) if cls.convolutional else Embedding(task)
+            )
+            return Switch(model, embedding)
+        if task.visitor_size:
+            raise ValueError("the paper's networks take no visitor features")
+        if task.heads == 1:
+            return cls(task, options, rng)
+        return BlockModel(cls(replace(task, visitor_size=task.heads, heads=1), options, rng))
 
-    @logistic.setter
-    def logistic(self, logistic: bool) -> None:
-        self.objective.logistic = logistic
+    def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
+        super().__init__(task, options, rng)
+        if isinstance(self.settings.network, torch.nn.Module):  # A restart needs it as it is now.
+            options.given["network"] = own_trunk(self.settings.network)
+        self.options, self.loss = options, options.take(LossSettings)
+        options.rule_out(self.loss.loss == "squared", "smoothing balance", "its loss is squared")
+        options.rule_out(not task.needs_width, "lam uncertainty", "its rule needs no widths")
+        capacity = max(1, int(self.settings.history_mb * 2**18 / task.row_size))
+        self.memory = Memory(task, options, capacity)
+        self.pace = 1.0  # The share of its steps that the network takes.
+        self._start(seed=int(rng.integers(2**63)))
 
-    def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        rows = rows.to(self.device)
-        return self.uncertainty.predict(rows) if widths else (self.network.read(rows)[0], None)
-
-    def to_reward(self, values: np.ndarray) -> np.ndarray:
-        return self.objective.to_reward(values)
+    def predict(self, inputs: Inputs, widths: bool) -> Belief:
+        means, spreads = [], []
+        for piece in inputs.split(16 * self.task.row_size + 128 * self.task.heads):
+            rows = self.task.tensor(piece.rows)
+            if self._last is None or not torch.equal(rows, self._last[0]):
+                self._last = rows, *self.network(rows)
+            means.append(self._last[1].cpu().numpy())
+            if widths and self.uncertainty:
+                spreads.append(self.uncertainty.widths(rows, self._last[2]).cpu().numpy())
+        mean, width = np.concatenate(means), np.concatenate(spreads) if spreads else None
+        if not self.settings.as_published and not self.memory.rewards.count:
+            # A tie, or the initial weights' favourite would get every round until a reward came.
+            # Fewer digits keep rounding from breaking it.
+            mean, width = np.zeros_like(mean), None if width is None else width.astype(np.float32)
+        elif not self.settings.as_published and widths and self.task.heads == 1:
+            # Extrapolation can put an untried input so far below any target that no bonus lifts it.
+            mean = mean.clip(min=self.objective.lowest)
+        if isinstance(self.uncertainty, Diagonal):
+            return DiagonalBelief(mean, width, self.objective.to_reward, self.uncertainty.lam)
+        return Belief(mean, width, self.objective.to_reward)
 
     def check(self, rewards: np.ndarray) -> None:
-        outside = rewards[(rewards < 0) | (rewards > 1)]
-        if outside.size and (self.settings.loss == "logistic" or self.settings.one_winner):
-            cause = "one_winner" if self.settings.one_winner else "loss='logistic'"
-            raise ValueError(f"the reward {outside[0]} is outside [0, 1], which {cause} needs")
+        one_winner = any(member.one_winner for member in members(self.network))
+        if one_winner or self.loss.loss == "logistic":
+            for outside in rewards[(rewards < 0) | (rewards > 1)]:
+                cause = "one_winner" if one_winner else "loss='logistic'"
+                raise ValueError(f"the reward {outside} is outside [0, 1], which {cause} needs")
 
-    def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        for start in range(0, len(rows), PIECE):
-            piece = slice(start, start + PIECE)
-            super().learn(rows[piece], heads[piece], rewards[piece])
+    def update(self, rounds: Rounds) -> None:
+        for piece in rounds.split(PIECE):
+            stale = self.memory.add(piece)
+            if self.objective.logistic and not self.memory.rewards.in_unit_range:
+                # Logits mean nothing under squared loss, so start again from the history.
+                self._start(seed=int(self.rng.integers(2**63)))
+                piece, stale = self.memory.history.all(), True
+            elif not stale:
+                self._add_to_uncertainty(piece)
+            for member in members(self.network):
+                member.note(self.task.tensor(piece.inputs.rows))
+            self.trainer.train(self.memory.history, piece, self.pace)
+            self._last = None
+            if stale:
+                self._rebuild_uncertainty()
 
-    def absorb(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        if self.logistic and not self.rewards.in_unit_range:
-            self._refit()
-            return
-        self.network.note(rows)
-        self._judge(self._add(rows, heads), rows, heads, rewards)
-        self._train(len(rows))
+    def state(self) -> State:
+        return {
+            "memory": self.memory.state(),
+            "generator": self.rng.bit_generator.state,
+            "network": self.network.state_dict(),
+            "trainer": self.trainer.state(),
+            "uncertainty": self.uncertainty.state() if self.uncertainty else None,
+        }
 
-    def rebuild(self) -> None:
-        """Build A afresh from the history."""
-        self.uncertainty.forget()
-        rows, heads, _ = self.history[:]
-        for piece in zip(rows.split(PIECE), heads.split(PIECE), strict=True):
-            self._add(*piece)
+    def restore(self, state: State) -> None:
+        self.memory.restore(state["memory"])
+        self.objective.logistic &= self.memory.rewards.in_unit_range
+        self.rng.bit_generator.state = state["generator"]
+        self.network.load_state_dict(state["network"])
+        self.trainer.restore(state["trainer"])
+        if state["uncertainty"] is None:
+            self._rebuild_uncertainty()
+        elif self.uncertainty:
+            self.uncertainty.restore(state["uncertainty"])
 
-    def _add(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
-        """Add these rounds to A, and return their values."""
-        return self.uncertainty.add(rows.to(self.device), heads.to(self.device))
+    def _start(self, seed: int) -> None:
+        task, options = self.task, self.options
+        self.objective = Objective(self.loss, self.memory.rewards)
+        with seeded(seed, task.device):
+            self.network = build_network(task, options, self.convolutional).to(task.device).eval()
+            self.trainer = build_trainer(self.network, task, options, self.objective, self.rng)
+        self.uncertainty = self._new_uncertainty()
+        self._last = None
 
-    def _judge(
-        self, values: torch.Tensor, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor
-    ) -> None:
-        """See how the network did on rounds that it has not yet trained on."""
+    def _new_uncertainty(self) -> Uncertainty | None:
+        if not self.task.needs_width:
+            return None
+        measure = MEASURES[self.options.take(UncertaintySettings).uncertainty]
+        return measure(self.network, self.task, self.options)
 
-    def _train(self, rounds: int) -> None:
-        self.trainer.train(self.history, rounds)
+    def _rebuild_uncertainty(self) -> None:
+        self.uncertainty = self._new_uncertainty()
+        for piece in self.memory.history.all().split(PIECE):
+            self._add_to_uncertainty(piece)
 
-    def _refit(self) -> None:
-        """Start again from the history, since logits mean nothing under squared loss."""
-        self._start()
-        self.network.note(self.history[:][0])
-        self._train(len(self.history))
-        self.rebuild()
-
-    def _start(self) -> None:
-        self.objective = Objective(self.settings, self.rewards)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
-            self.network = self._network().to(self.device).eval()
-        self.trainer = TRAINERS[self.settings.training](
-            self.network, self.settings, self.objective, self.rng
-        )
-        self.uncertainty = self._uncertainty()
-
-    def _network(self) -> Network:
-        task = dataclasses.replace(self.task, device=self.device)
-        if self.settings.network == "compact":
-            count, parts = self.settings.ensemble, (task, self.settings, self.convolutional)
-            members = [CompactNetwork(*parts) for _ in range(count)]
-            return Ensemble(members) if count > 1 else members[0]
-        if self.settings.network == "theory":
-            return TheoryCNN(task, self.settings)
-        return (PaperCNN if self.convolutional else PaperMLP)(task, self.settings)
-
-    def _uncertainty(self) -> Uncertainty:
-        parts = self.network, self.objective.curvature
-        if isinstance(self.settings, NeuralBonusSettings):
-            return MEASURES[self.settings.uncertainty](*parts, self.settings)
-        return Uncertainty(*parts)
+    def _add_to_uncertainty(self, rounds: Rounds) -> None:
+        if self.uncertainty:
+            rows = self.task.tensor(rounds.inputs.rows)
+            known = self._last if self._last and torch.equal(rows, self._last[0]) else None
+            values, hidden = known[1:] if known else self.network(rows)
+            played = values.gather(1, self.task.tensor(rounds.heads)[:, None])[:, 0]
+            self.uncertainty.add(rows, hidden, rounds.heads, self.objective.curvature(played))
 
 
-class BlockModel(NeuralModel):
-    """For networks that see each arm's blocks: an arm is a row that ends in its one-hot number."""
+class MLPModel(NeuralModel):
+    """One hidden layer on the flattened input."""
 
-    def __init__(
-        self, task: Task, settings: NetworkSettings, rng: np.random.Generator, convolutional: bool
-    ) -> None:
-        self.numbers = torch.eye(task.heads, device=task.device)
-        per_arm = dataclasses.replace(task, visitor_size=task.heads, heads=1)
-        super().__init__(per_arm, settings, rng, convolutional)
-        self.working_size *= task.heads**2
+    presets = ("default", "best", "paper")
+    convolutional = False
 
-    def predict(self, rows: torch.Tensor, widths: bool) -> Prediction:
-        arms = [rows.repeat_interleave(len(self.numbers), 0), self.numbers.repeat(len(rows), 1)]
-        values, spreads = super().predict(torch.cat(arms, dim=1), widths)
-        return values.view(len(rows), -1), None if spreads is None else spreads.view(len(rows), -1)
 
-    def learn(self, rows: torch.Tensor, heads: torch.Tensor, rewards: torch.Tensor) -> None:
-        super().learn(
-            torch.cat([rows, self.numbers[heads]], dim=1), torch.zeros_like(heads), rewards
-        )
+class CNNModel(NeuralModel):
+    """A 2-D CNN for images, a 1-D one for vectors, or a head on a backbone's features."""
+
+    presets = ("default", "best", "paper", "theory")
+    convolutional = takes_backbone = True

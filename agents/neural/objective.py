@@ -1,19 +1,28 @@
 """The loss, and with it the meaning of a network's values."""
 
+from typing import Literal
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy.special import expit, logit
 
+from agents.inputs.rounds import Rounds
 from agents.models.moments import RewardScale
-from agents.settings import NetworkSettings
+from agents.settings import Fraction, Settings
 
 LEAST_CURVATURE = 0.01  # Even a sure prediction teaches a little.
+
+
+class LossSettings(Settings):
+    loss: Literal["auto", "logistic", "squared"] = "auto"
+    smoothing: Fraction = 0.03
 
 
 class Objective:
     """Logistic loss on smoothed rewards while they lie in [0, 1], otherwise squared loss."""
 
-    def __init__(self, settings: NetworkSettings, rewards: RewardScale) -> None:
+    def __init__(self, settings: LossSettings, rewards: RewardScale) -> None:
         self.smoothing, self.rewards = settings.smoothing, rewards
         self.logistic = settings.loss != "squared" and rewards.in_unit_range
 
@@ -24,14 +33,16 @@ class Objective:
             return float(logit(max(self.smoothing / 2, 1e-4)))
         return (self.rewards.smallest - self.rewards.shift) / self.rewards.scale
 
-    def targets(self, rewards: torch.Tensor) -> torch.Tensor:
+    def targets(self, rounds: Rounds) -> np.ndarray:
         if self.logistic:
-            return (rewards * (1 - self.smoothing) + self.smoothing / 2).float()
-        return ((rewards - self.rewards.shift) / self.rewards.scale).float()
+            return (rounds.rewards * (1 - self.smoothing) + self.smoothing / 2).astype(np.float32)
+        return ((rounds.rewards - self.rewards.shift) / self.rewards.scale).astype(np.float32)
 
-    def slope(self, values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """The loss's derivative in the values."""
-        return (values.sigmoid() if self.logistic else values) - targets
+    def loss(self, values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """The mean over (M,) values."""
+        if self.logistic:
+            return F.binary_cross_entropy_with_logits(values, targets)
+        return F.mse_loss(values, targets) / 2
 
     def curvature(self, values: torch.Tensor) -> torch.Tensor:
         """The loss's second derivative: how much a round says about the weights."""
@@ -43,4 +54,4 @@ class Objective:
     def to_reward(self, values: np.ndarray) -> np.ndarray:
         if self.logistic:
             return ((expit(values) - self.smoothing / 2) / (1 - self.smoothing)).clip(0, 1)
-        return self.rewards.shift + self.rewards.scale * values
+        return self.rewards.to_reward(values)

@@ -1,68 +1,162 @@
-"""Minibatch replay: a few steps a round, many early and few late, each drawn on the host."""
+"""Training on minibatches from the history: a few steps a round, many early and few late."""
 
-from collections.abc import Iterator
+import copy
+from contextlib import nullcontext
 
 import numpy as np
 import torch
+from torch import nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from agents.models.history import History
-from agents.neural.balance import weight_of_balance
-from agents.neural.flat import FlatNetwork
+from agents.inputs.rounds import Rounds
+from agents.models.base import State, Task
+from agents.models.memory import History
+from agents.neural.augment import Distortion
+from agents.neural.balance import imbalance, weight_of_balance
+from agents.neural.graphs import Graphed
+from agents.neural.networks import members
 from agents.neural.objective import Objective
-from agents.neural.optimiser import Batch, Optimiser
-from agents.settings import NetworkSettings
+from agents.settings import Count, Fraction, NonNegative, Positive, Settings
+from agents.torch_modes import seeded
 
-BETAS = 0.9, 0.99
 LATEST = 4  # One row in 16 of a batch comes from this many latest rounds.
+INHIBITION_RATE = 3.0  # Times the learning rate.
 
 
-class Replay(Optimiser):
-    STATE = ("steps", "due", "rounds")
+class ReplaySettings(Settings):
+    learning_rate: Positive = 0.003
+    hidden_rate: Positive = 0.1  # The hidden layer's share of the learning rate.
+    weight_decay: NonNegative = 0.01
+    batch_size: Count = 24
+    early_steps: NonNegative = 3.0  # A round, until `early_rounds`; then falling as 1/t.
+    late_steps: NonNegative = 0.4  # A round, at the least.
+    early_rounds: Count = 400
+    averaging: Fraction = 0.995  # Of the weights that decide, a step.
+    balance: NonNegative = 0.0  # For this many rounds an arm, expect arms to win equally often.
+    augment: NonNegative = 1.0  # The strength of random distortions.
+    cuda_graphs: bool = False
+
+
+class Replay:
+    """Trains a copy of `network`, the learner, and keeps `network` a moving average of that."""
 
     def __init__(
         self,
-        network: FlatNetwork,
-        settings: NetworkSettings,
+        network: nn.Module,
+        task: Task,
+        settings: ReplaySettings,
         objective: Objective,
         rng: np.random.Generator,
+        *,
+        dropout: float,
+        may_draw: bool,
     ) -> None:
-        super().__init__(network, settings, objective)
-        self.rng, self.steps, self.due, self.rounds = rng, 0, 0.0, 0
+        """`may_draw` is for a network that may draw from torch's generator."""
+        self.task, self.settings, self.objective, self.rng = task, settings, objective, rng
+        self.dropout, self.may_draw = dropout, may_draw
+        self.rounds, self.due, self.wins = 0, 0.0, np.zeros(task.heads)
+        self.members = members(network)
+        input_scales = {id(x): x for member in self.members for x in member.buffers(recurse=False)}
+        self.learner = copy.deepcopy(network, input_scales).train()
+        self.forward = Graphed(self.learner) if settings.cuda_graphs else self.learner
+        for layer in self.learner.modules():
+            if getattr(layer, "track_running_stats", False):
+                layer.momentum = 1.0  # type: ignore[assignment]  # `_average` does the averaging.
 
-    def batches(self, history: History, rounds: int, pace: float) -> Iterator[Batch]:
-        """Those that `rounds` more rounds have earned, at `pace` times the usual number."""
+        learners = members(self.learner)
+        self.inhibitions = [member.inhibition for member in learners]
+        shares = dict.fromkeys(self.inhibitions, INHIBITION_RATE)
+        shares |= {w: settings.hidden_rate for m in learners for w in m.hidden.parameters()}
+        self.weights = {k: w for k, w in self.learner.named_parameters() if w.requires_grad}
+        groups = [
+            {"params": [w for w in self.weights.values() if shares.get(w, 1) == s], "share": s}
+            for s in {1, *shares.values()}
+        ]
+        self.optimiser = torch.optim.AdamW(
+            groups, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
+        )
+        self.averages = [network.get_parameter(name) for name in self.weights]
+        pairs = zip(network.buffers(), self.learner.buffers(), strict=True)
+        self.statistics = [(kept, latest) for kept, latest in pairs if kept is not latest]
+        distorts = task.is_image and settings.augment
+        self.distortion = (
+            Distortion(task.shape, settings.augment, task.device) if distorts else None
+        )
+
+    def train(self, history: History, new: Rounds, pace: float) -> None:
+        """Take the steps that the `new` rounds have earned, at `pace` times the usual number."""
         s = self.settings
-        for _ in range(rounds):
+        np.add.at(self.wins, new.heads, new.rewards)
+        for _ in range(len(new)):
             self.rounds += 1
-            self.due += pace * max(
-                s.late_steps, s.early_steps * min(1, s.early_rounds / self.rounds)
-            )
+            early = s.early_steps * min(1, s.early_rounds / self.rounds)
+            self.due += pace * max(s.late_steps, early)
         while self.due >= 1:
             self.due -= 1
-            self.steps += 1
-            yield self._draw(history)
+            size = s.batch_size * len(self.members)
+            ages = self.rng.integers(len(history), size=size)
+            ages[: size // 16] %= LATEST
+            device = self.task.device
+            with seeded(int(self.rng.integers(2**63)), device) if self.may_draw else nullcontext():
+                self.step(history.take((-1 - ages).tolist()))
 
-    def _draw(self, history: History) -> Batch:
-        s, rng = self.settings, self.rng
-        size = s.batch_size * s.ensemble
-        ages = rng.integers(len(history), size=size)
-        ages[: size // 16] %= LATEST
-        rows, heads, rewards = history.take((history.seen - 1 - ages) % history.capacity)
-        mirrored = rng.random(size) < (0.5 if self.network.mirrors else 0)
-        distortions = self.distortion.draw(rng, mirrored) if self.distortion else np.empty(0)
-        dropout = np.ones((size, 1), np.float32)
-        if s.dropout:
-            kept = rng.random((size, self.network.feature_size), np.float32) >= s.dropout
-            dropout = kept * np.float32(1 / (1 - s.dropout))
-        drawn = map(torch.from_numpy, (mirrored, distortions, dropout, self.knobs(history)))
-        return Batch(rows, heads, self.objective.targets(rewards), *drawn)
+    def step(self, batch: Rounds) -> None:
+        s, tensor = self.settings, self.task.tensor
+        rows = tensor(batch.inputs.rows)
+        mirrored = self.rng.random(len(batch)) < (0.5 if self.members[0].mirrors else 0)
+        if self.distortion:
+            images, rest = self.task.split(rows)
+            rows = torch.cat([self.distortion(images, mirrored, self.rng), rest], dim=1)
+        features = self.members[0].feature_size if self.dropout else 1
+        kept = self.rng.random((len(batch), features), np.float32) >= self.dropout
+        factors = kept * np.float32(1 / (1 - self.dropout))
 
-    def knobs(self, history: History) -> np.ndarray:
-        s, rounds = self.settings, self.rounds
-        rate = s.learning_rate * min(1, max(0.3, (1000 / rounds) ** 0.5))
-        unbias = (1 - BETAS[1] ** self.steps) ** 0.5 / (1 - BETAS[0] ** self.steps)
-        balance = weight_of_balance(history, self.task.heads, s.balance)
+        with torch.enable_grad():
+            values, _ = self.forward(rows, tensor(mirrored), tensor(factors))
+            played = values.gather(1, tensor(batch.heads)[:, None])[:, 0]
+            loss = self.objective.loss(played, tensor(self.objective.targets(batch)))
+            balance = weight_of_balance(self.wins, self.rounds, s.balance)
+            if balance and self.objective.logistic:
+                loss = loss + balance * imbalance(values)
+            self.optimiser.zero_grad()
+            loss.backward()
+        # Dead units' moments would turn denormal, which is slow.
+        torch._foreach_add_([w.grad for w in self.weights.values() if w.grad is not None], 1e-15)
+        rate = s.learning_rate * min(1, max(0.3, (1000 / self.rounds) ** 0.5))
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["share"]
+        self.optimiser.step()
+        for inhibition in self.inhibitions:
+            inhibition.clamp_(0, 1)
+        self._average()
+
+    def _average(self) -> None:
         # The average lags behind new rounds, so it reaches far back only once they matter less.
-        newest = max(1 - s.averaging, min(1, 25 / rounds))
-        shares = 1 - BETAS[0], 1 - BETAS[1], newest, min(0.2, newest)
-        return np.array([rate * unbias, rate * s.weight_decay, balance, *shares], np.float32)
+        share = max(1 - self.settings.averaging, min(1, 25 / self.rounds))
+        get_ema_multi_avg_fn(1 - share)(self.averages, list(self.weights.values()), None)
+        for kept, latest in self.statistics:
+            if kept.is_floating_point():
+                kept.lerp_(latest.to(kept.dtype), min(0.2, share))
+            else:
+                kept.copy_(latest)
+
+    def state(self) -> State:
+        known = self.optimiser.state
+        return {
+            "learner": self.learner.state_dict(),
+            "moments": {name: known[w] for name, w in self.weights.items() if w in known},
+            "rounds": self.rounds,
+            "due": self.due,
+            "wins": self.wins,
+        }
+
+    def restore(self, state: State) -> None:
+        self.learner.load_state_dict(state["learner"])
+        self.rounds, self.due, self.wins = state["rounds"], state["due"], state["wins"]
+        for name, moments in state["moments"].items():
+            weight = self.weights[name]
+            # The fused step needs moments that lie in memory as their weight does.
+            self.optimiser.state[weight] = {
+                key: x.to(weight.device) if key == "step" else torch.empty_like(weight).copy_(x)
+                for key, x in moments.items()
+            }

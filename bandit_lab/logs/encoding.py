@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from agents.layout import Layout
+from agents.inputs.layout import Layout
 from bandit_envs import load_pictures
 from bandit_envs.readers.pictures import SIZE
 from bandit_envs.readers.tables import Feature, Table, encode, fit_features

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 import agents
 from agents.files import atomic_write
-from agents.layout import Layout
+from agents.inputs.layout import Layout
 from bandit_envs.readers.pictures import SIZE
 from bandit_lab.logs.arms import NO_ARM
 from bandit_lab.logs.encoding import Encoding

@@ -8,7 +8,7 @@ from typing import Any, Self
 import gymnasium as gym
 import xxhash
 
-from agents.layout import Layout
+from agents.inputs.layout import Layout
 from bandit_envs.readers.pictures import SIZE
 from bandit_lab.logs.arms import arms_path
 from bandit_lab.logs.log import Log, read_log

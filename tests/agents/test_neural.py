@@ -5,16 +5,16 @@ import copy
 import numpy as np
 import pytest
 import torch
+from agents.models.history import History
+from agents.neural.optimiser import Knobs
 from gymnasium import spaces
 from torch import nn
 
 import agents
 from agents import theory
 from agents.models import smoother
-from agents.models.history import History
 from agents.neural.augment import Distortion
 from agents.neural.balance import imbalance, weight_of_balance
-from agents.neural.optimiser import Knobs
 from bandit_envs import ArmSpace, BlockSpace, ContextSpace
 
 

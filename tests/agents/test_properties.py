@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 import torch
+from agents.state import gather
 
 import agents
-from agents.state import gather
 
 EVERY = list(agents.AGENTS)
 LEARNERS = [name for name in EVERY if name != "random"]

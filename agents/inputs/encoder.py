@@ -6,9 +6,22 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from agents.backbone import Backbone
-from agents.layout import Layout
-from agents.settings import Settings
+from agents.inputs.backbone import open_backbone
+from agents.inputs.layout import Layout
+from agents.inputs.rounds import Inputs, pieces
+from agents.settings import Count, Options, Positive, Settings
+
+
+class InputSettings(Settings):
+    max_values: Count | None = None  # Larger images are averaged down to this many numbers.
+    input_mean: float = 0.0
+    input_std: Positive = 1.0
+
+
+class BackboneSettings(Settings):
+    backbone: str | torch.nn.Module | None = None
+    backbone_size: Count | None = None  # The side that pictures are resized to; else the model's.
+    cache_size: Count = 100_000  # Pictures whose features are kept.
 
 
 class Encoder:
@@ -17,22 +30,31 @@ class Encoder:
     `shape` is that of an input afterwards: (C, H, W) for an image and (D,) for a vector.
     """
 
-    def __init__(self, layout: Layout, settings: Settings, backbone: Backbone | None) -> None:
+    def __init__(
+        self, layout: Layout, options: Options, device: torch.device, takes_backbone: bool
+    ) -> None:
         shape = layout.shape
         if len(shape) > 3 or 0 in shape:
             raise ValueError(f"an input must be a vector or an image, not of shape {shape}")
-        self.settings, self.backbone = settings, backbone
         self.is_image, self.holds_pixels = len(shape) > 1, layout.high in (1, 255)
         self.channels_last = layout.channels_last
-        blank = np.zeros((1, *shape), np.float32)
-        self.shape = tuple(self._encode(blank).shape[1:])
+        self.settings, self.backbone = options.take(InputSettings), None
+        if takes_backbone and (s := options.take(BackboneSettings)).backbone is not None:
+            self.backbone = open_backbone(s.backbone, s.backbone_size, s.cache_size, device)
+        options.rule_out(not self.is_image, "max_values backbone_size", "its inputs are not images")
+        options.rule_out(not self.backbone, "backbone_size cache_size", "it has no backbone")
+        options.rule_out(
+            self.backbone, "max_values input_mean input_std", "its backbone reads the inputs"
+        )
+        self.shape = tuple(self._encode(np.zeros((1, *shape), np.float32)).shape[1:])
 
-    def __call__(self, inputs: np.ndarray, visitors: np.ndarray) -> torch.Tensor:
-        """M inputs and (M, C) visitors as (M, D + C) rows."""
-        rows = self._encode(inputs).flatten(1)
-        if visitors.shape[1]:
-            rows = torch.cat([rows, torch.from_numpy(visitors.astype(np.float32))], dim=1)
-        return rows
+    def __call__(self, inputs: np.ndarray, visitors: np.ndarray) -> Inputs:
+        """Encode M raw inputs, beside their (M, C) visitors."""
+        parts = [
+            self._encode(inputs[piece]).flatten(1).numpy()
+            for piece in pieces(len(inputs), inputs[0].size)
+        ]
+        return Inputs.of(np.concatenate(parts), visitors.astype(np.float32))
 
     def _encode(self, inputs: np.ndarray) -> torch.Tensor:
         if self.backbone:

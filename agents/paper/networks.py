@@ -7,11 +7,29 @@ import torch.nn.functional as F
 from torch import nn
 
 from agents.models.base import Task
-from agents.neural.network import Network
-from agents.settings import NetworkSettings
+from agents.settings import Count, Counts, Options, Settings
 
 
-class BlockNetwork(Network):
+class MLPSettings(Settings):
+    hidden: Count = 128
+
+
+class CNNSettings(MLPSettings):
+    channels: Counts = (16, 48, 64)
+
+
+class TheorySettings(Settings):
+    width: Count = 16  # m.
+    depth: Count = 2  # L.
+
+
+class PaperNetwork(nn.Module):
+    """Maps (M, D) rows to (M, 1) values and the hidden layer. Only its linear layers and
+    convolutions have weights, which `row_gradients` relies on.
+    """
+
+
+class BlockNetwork(PaperNetwork):
     """One output for an arm that is its input among zero blocks, stacked along the height.
 
     A row is the input followed by a one-hot block number, if there are `blocks`. Vectors are
@@ -28,22 +46,20 @@ class BlockNetwork(Network):
         self.body: nn.Module
         self.output: nn.Module
 
-    def read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         x, block = self.task.split(rows)
         if self.task.visitor_size:
             x = x.view(len(x), self.arm_shape[0], 1, -1) * block[:, None, :, None]
         hidden = self.body(x.reshape(-1, *self.arm_shape))
         return self.output(hidden), hidden
 
-    def forward(self, rows: torch.Tensor, heads: torch.Tensor) -> torch.Tensor:
-        return self.read(rows)[0][:, 0]
-
 
 class PaperCNN(BlockNetwork):
     """16,076,161 parameters on MNIST's ten blocks."""
 
-    def __init__(self, task: Task, settings: NetworkSettings) -> None:
+    def __init__(self, task: Task, options: Options) -> None:
         super().__init__(task)
+        settings = options.take(CNNSettings)
         layers: list[nn.Module] = []
         channels, height, width = self.arm_shape
         for out in settings.channels:
@@ -62,11 +78,12 @@ class PaperCNN(BlockNetwork):
         self.output = nn.Linear(settings.hidden, 1)
 
 
-class PaperMLP(Network):
+class PaperMLP(PaperNetwork):
     """One hidden layer on the flattened arm, with its weights split by block."""
 
-    def __init__(self, task: Task, settings: NetworkSettings) -> None:
+    def __init__(self, task: Task, options: Options) -> None:
         super().__init__()
+        settings = options.take(MLPSettings)
         self.task, blocks = task, max(task.visitor_size, 1)
         sizes = [1] + [task.input_size] * blocks  # The first is the bias.
         self.parts = nn.ModuleList(nn.Linear(size, settings.hidden, bias=False) for size in sizes)
@@ -75,13 +92,12 @@ class PaperMLP(Network):
             nn.init.uniform_(weight, -bound, bound)
         self.output = nn.Linear(settings.hidden, 1)
 
-    def read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         x, block = self.task.split(rows)
         total = self.parts[0](x.new_ones(len(x), 1))
         if not self.task.visitor_size:
             total = total + self.parts[1](x)
-        elif self.training and len(x) == 1 and x.is_cpu:
-            # An SGD step touches only the played block. A CUDA graph cannot branch on which.
+        elif self.training and len(x) == 1:  # An SGD step touches only the played block.
             total = total + self.parts[1 + int(block.argmax())](x)
         else:
             total = total + sum(self.parts[1 + i](x * on[:, None]) for i, on in enumerate(block.T))
@@ -101,8 +117,9 @@ class _Scale(nn.Module):
 class TheoryCNN(BlockNetwork):
     """Section 4: hˡ = σ(Wˡφ(hˡ⁻¹))/√(qm) and f = ⟨Wᴸ⁺¹, hᴸ⟩/√m, with σ the softplus."""
 
-    def __init__(self, task: Task, settings: NetworkSettings) -> None:
+    def __init__(self, task: Task, options: Options) -> None:
         super().__init__(task)
+        settings = options.take(TheorySettings)
         m, (channels, height, width) = settings.width, self.arm_shape
         kernel = (3, 3) if task.is_image else (1, 3)
         layers: list[nn.Module] = []
@@ -116,6 +133,6 @@ class TheoryCNN(BlockNetwork):
         nn.init.normal_(last.weight, std=m**-0.5)
         self.output = nn.Sequential(last, _Scale(m**-0.5))
 
-    def read(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         x, block = self.task.split(rows)
-        return super().read(torch.cat([F.normalize(x), block], dim=1))
+        return super().forward(torch.cat([F.normalize(x), block], dim=1))

@@ -10,7 +10,9 @@ import torch
 import torch.nn.functional as F
 import xxhash
 
-from agents import checkpoint, checks
+from agents.checkpoint.format import checksum
+from agents.inputs import checks
+from agents.torch_modes import seeded
 
 
 class Backbone:
@@ -30,7 +32,7 @@ class Backbone:
     @cached_property
     def fingerprint(self) -> str:
         """Tells these weights from any others."""
-        return checkpoint.checksum(self.module.state_dict())
+        return checksum(self.module.state_dict())
 
     def features(
         self, pictures: np.ndarray, to_tensor: Callable[[np.ndarray], torch.Tensor]
@@ -66,7 +68,9 @@ class Backbone:
             mode = "bilinear" if self.config.get("interpolation") == "bilinear" else "bicubic"
             picture = F.interpolate(picture, tuple(self.size), mode=mode, antialias=True)
         if self.config:
-            mean, std = (torch.tensor(self.config[key])[:, None, None] for key in ("mean", "std"))
+            mean, std = (
+                picture.new_tensor(self.config[key])[:, None, None] for key in ("mean", "std")
+            )
             picture = (picture - mean) / std  # Broadcasting makes a grey picture RGB.
         return picture
 
@@ -87,7 +91,7 @@ def _timm_model(name: str, size: int | None) -> torch.nn.Module:
     except ImportError as error:
         raise ImportError("a backbone by name needs the extra: pip install '.[timm]'") from error
     try:
-        with torch.random.fork_rng(devices=[]):
+        with seeded(0):
             model = timm.create_model(name, pretrained=True, num_classes=0)
     except (RuntimeError, OSError) as error:
         raise ValueError(f"cannot load the backbone {name!r}: {error}") from error

@@ -6,8 +6,6 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from agents.neural.network import Network
-
 
 class Outer(NamedTuple):
     """For each of M rows, a gradient that is the outer product of `left` and `right`."""
@@ -20,10 +18,8 @@ class Outer(NamedTuple):
 
 
 @torch.enable_grad()
-def row_gradients(
-    network: Network, rows: torch.Tensor, heads: torch.Tensor
-) -> tuple[torch.Tensor, list[Outer]]:
-    """The values, (M,), and their gradients in each layer's weight and bias.
+def row_gradients(network: nn.Module, rows: torch.Tensor) -> list[Outer]:
+    """The gradients of M rows' values in each layer's weight and bias.
 
     Rows don't interact, so the gradient of their sum in a layer's output is each row's own, δ.
     With the layer's input a, the weight's gradient is δaᵀ, summed over positions.
@@ -35,7 +31,7 @@ def row_gradients(
         if isinstance(layer, nn.Linear | nn.Conv2d)
     ]
     try:
-        values = network(rows, heads)
+        values = network(rows)[0]
     finally:
         for hook in hooks:
             hook.remove()
@@ -52,7 +48,7 @@ def row_gradients(
             delta = delta.sum(1)
         if layer.bias is not None:
             gradients.append(Outer(delta, one))
-    return values.detach(), gradients
+    return gradients
 
 
 def _patches(layer: nn.Conv2d, a: torch.Tensor) -> torch.Tensor:

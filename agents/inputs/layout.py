@@ -1,5 +1,6 @@
 """How an observation holds its arms, and reading it accordingly."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from agents import checks
+from agents.inputs import checks
 from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace
 
 KINDS: dict[type, str] = {ArmSpace: "arms", BlockSpace: "blocks", ContextSpace: "context"}
@@ -19,6 +20,9 @@ class Offer(NamedTuple):
     inputs: np.ndarray  # (N, K, ...), or (N, 1, ...) where the arms share one input
     visitors: np.ndarray  # (N, C); C is 0 without a `Dict` observation
     arms: int
+
+    def part(self, rounds: slice) -> "Offer":
+        return Offer(self.inputs[rounds], self.visitors[rounds], self.arms)
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,12 @@ class Layout:
         return len(self.shape) == 3 and self.shape[2] in (1, 3, 4) and min(self.shape[:2]) > 4
 
     @property
-    def in_colour(self) -> bool:
-        return len(self.shape) == 3 and self.shape[2 if self.channels_last else 0] == 3
+    def content(self) -> str:
+        """What an input is: a "vector", or a "grey" or "colour" image."""
+        if len(self.shape) < 2:
+            return "vector"
+        channels = self.shape[2 if self.channels_last else 0] if len(self.shape) == 3 else 1
+        return "colour" if channels == 3 else "grey"
 
     def batch_of_one(self, observation: Any) -> Any:
         if isinstance(observation, Mapping):
@@ -108,7 +116,7 @@ class Layout:
 
     @property
     def visitor_size(self) -> int:
-        return 0 if self.visitor_shape is None else int(np.prod(self.visitor_shape))
+        return 0 if self.visitor_shape is None else math.prod(self.visitor_shape)
 
 
 def _box(space: spaces.Space) -> spaces.Box:

@@ -4,19 +4,14 @@ import math
 
 import numpy as np
 
-from agents.models.moments import RewardScale
-from agents.state import Stateful
-
 NOISY, CLEAR = 0.2, 0.33  # Correlations between prediction and reward.
 
 
-class NoiseMeter(Stateful):
+class NoiseMeter:
     """Rare clicks barely correlate with any prediction, and hard training memorises them."""
 
-    STATE = ("count", "means")
-
-    def __init__(self, rewards: RewardScale) -> None:
-        self.rewards, self.count, self.means = rewards, 0, [0.0] * 5
+    def __init__(self) -> None:
+        self.count, self.means = 0, [0.0] * 5
 
     def add(self, predictions: np.ndarray, rewards: np.ndarray) -> None:
         for p, r in zip(predictions.tolist(), rewards.tolist(), strict=True):
@@ -30,10 +25,9 @@ class NoiseMeter(Stateful):
         p, r, pp, rr, pr = self.means
         return (pr - p * r) / math.sqrt(max((pp - p * p) * (rr - r * r), 1e-30))
 
-    @property
-    def level(self) -> float:
+    def level(self, in_unit_range: bool) -> float:
         """From 0, for rewards that are predictable or too few to tell, to 1 for mostly noise."""
-        if self.rewards.in_unit_range and self.means[1] > 0.75:
+        if in_unit_range and self.means[1] > 0.75:
             return 0.0  # Nearly every round is won, which leaves nothing to correlate with.
         hopeful = self.correlation + 2 / math.sqrt(self.count + 1)
         return min(1, max(0, (CLEAR - hopeful) / (CLEAR - NOISY)))

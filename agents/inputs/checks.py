@@ -60,3 +60,15 @@ def mask(values: Any, rounds: int, arms: int) -> np.ndarray:
     if not allowed.any(axis=-1).all():
         raise ValueError("mask allows no arm")
     return np.broadcast_to(allowed, (rounds, arms))
+
+
+def chances(values: Any, allowed: np.ndarray) -> np.ndarray:
+    """What a rule returned. Logs rely on these being the chances that are really drawn from."""
+    array = np.asarray(values, np.float64)
+    valid = array.shape == allowed.shape and array.min() >= 0 and not array[~allowed].any()
+    if not (valid and abs(array.sum(axis=1) - 1).max() < 1e-5):
+        raise ValueError(
+            f"the rule must give chances of shape {allowed.shape} that sum to 1 in each round, "
+            "and are 0 for arms that are not allowed"
+        )
+    return array

@@ -1,0 +1,299 @@
+"""The calls that all agents share. An agent is a model and an exploration rule."""
+
+import copy
+import dataclasses
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+import xxhash
+from gymnasium import spaces
+
+from agents import exploration
+from agents.belief import Belief
+from agents.checkpoint import format
+from agents.exploration import Rule
+from agents.inputs import checks
+from agents.inputs.encoder import Encoder
+from agents.inputs.layout import Layout, Offer
+from agents.inputs.rounds import Rounds, pieces
+from agents.models.base import Model, Situation, State, Task
+from agents.settings import Options, Settings, Share, Values
+from agents.torch_modes import find_device, own_modes
+
+
+class Scores(NamedTuple):
+    """Each arm's expected reward, and what exploration adds to it, both in reward units."""
+
+    mean: np.ndarray
+    bonus: np.ndarray
+
+
+class AgentSettings(Settings):
+    device: str = "auto"
+    floor: Share = 0.0  # The share of uniform play.
+
+
+class BanditAgent:
+    """A subclass names its `model_type` and its `rule_type`.
+
+    Args:
+        seed: The same seed gives the same run. With none, every load, copy or fork draws afresh.
+        preset: One of the model's `presets`.
+        layout: "arms", "blocks" or "context", where the observation space doesn't say.
+        **settings: Any setting of the agent's parts.
+    """
+
+    name: ClassVar[str]
+    model_type: ClassVar[type[Model]]
+    rule_type: ClassVar[type[Rule]]
+    presets: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
+        if "model_type" in vars(cls):
+            cls.presets = cls.model_type.presets
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        *,
+        seed: int | None = None,
+        preset: str = "default",
+        layout: str | None = None,
+        **settings: Any,
+    ) -> None:
+        if preset not in self.presets:
+            raise ValueError(
+                f"{self.name} has no preset {preset!r}, only {', '.join(self.presets)}"
+            )
+        self.assemble(Layout.of(observation_space, action_space, layout), preset, settings, seed)
+
+    def assemble(
+        self, layout: Layout, preset: str, given: Values, seed: int | None, strict: bool = True
+    ) -> None:
+        """Build the parts. Loading does this too, and then drops settings that have no effect."""
+        options = Options(given)
+        content = layout.content if given.get("backbone") is None else "backbone"
+        tuned = self.model_type.preset(Situation(preset, content, self.rule_type, given))
+        kept = [k for k, field in self.rule_type.model_fields.items() if not field.is_required()]
+        options.preset = {name: value for name, value in tuned.items() if name not in kept}
+
+        self.layout, self.rounds = layout, 0
+        self.device = find_device(options.take(AgentSettings).device)
+        self._lock, self._process = threading.RLock(), os.getpid()
+        self.reseed(seed)
+        self._salt = int(self.rng.integers(2**63))
+        with own_modes(self.device):
+            self.encoder = Encoder(layout, options, self.device, self.model_type.takes_backbone)
+            task = Task(
+                shape=self.encoder.shape,
+                visitor_size=layout.visitor_size,
+                heads=layout.arms if layout.shared else 1,
+                device=self.device,
+                from_backbone=self.encoder.backbone is not None,
+                needs_width=self.rule_type.needs_width,
+            )
+            self.model = self.model_type.build(task, options, self.rng.spawn(1)[0])
+        options.take(self.rule_type)
+        self.settings = options.finish(self.name, strict)
+        self.rule = self.build_rule()
+
+    def build_rule(self) -> Rule:
+        return self.rule_type(**{name: self.settings[name] for name in self.rule_type.model_fields})
+
+    def reseed(self, seed: int | None) -> None:
+        """Draw actions from a new generator."""
+        # The key keeps this stream apart from an environment's with the same seed.
+        self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xA6E47,)))
+        self._seeded = seed is not None
+
+    def act(self, arms: Any, mask: Any = None, explore: bool = True) -> int:
+        """Choose an arm. With `explore=False`, the best one, and nothing changes."""
+        offer = self._read(self.layout.batch_of_one(arms))
+        with self._alone():
+            belief = self._believe(offer, explore)
+            chances = self._chances(belief, checks.mask(mask, 1, offer.arms), explore)
+            return int(self._draw(offer, chances, explore)[0])
+
+    def decide(self, arms: Any, mask: Any = None) -> tuple[int, float]:
+        """What `act` does, with the probability of the action."""
+        with self._alone():
+            chances = self.probabilities(arms, mask)
+            action = int(exploration.draw(chances[None], self.rng.random(1))[0])
+        return action, float(chances[action])
+
+    def probabilities(self, arms: Any, mask: Any = None, explore: bool = True) -> np.ndarray:
+        """The chance that `act` plays each arm, (K,)."""
+        return self.probabilities_batch(self.layout.batch_of_one(arms), mask, explore)[0]
+
+    def scores(self, arms: Any) -> Scores:
+        mean, bonus = self.scores_batch(self.layout.batch_of_one(arms))
+        return Scores(mean[0], bonus[0])
+
+    def rank(self, arms: Any, k: int, mask: Any = None, explore: bool = True) -> np.ndarray:
+        """`k` different arms, best first: each is what `act` would choose among those left."""
+        offer = self._read(self.layout.batch_of_one(arms))
+        left = checks.mask(mask, 1, offer.arms).copy()
+        if not isinstance(k, int | np.integer) or not 1 <= k <= left.sum():
+            raise ValueError(f"k must be a whole number from 1 to {left.sum()}, not {k!r}")
+        ranking = np.empty(k, np.int64)
+        with self._alone():
+            belief = self._believe(offer, explore)
+            for place in range(k):
+                ranking[place] = self._draw(offer, self._chances(belief, left, explore), explore)[0]
+                left[0, ranking[place]] = False
+        return ranking
+
+    def observe(self, arms: Any, action: int, reward: float) -> None:
+        """Learn that `action`, among `arms`, paid `reward`. Rounds may come in any order."""
+        self.observe_batch(self.layout.batch_of_one(arms), [action], [reward])
+
+    def act_batch(self, arms: Any, mask: Any = None, explore: bool = True) -> np.ndarray:
+        """One action for each of N observations stacked on a leading axis."""
+        offer = self._read(arms)
+        with self._alone():
+            return self._draw(offer, self._policy(offer, mask, explore), explore)
+
+    def probabilities_batch(self, arms: Any, mask: Any = None, explore: bool = True) -> np.ndarray:
+        with self._alone():
+            return self._policy(self._read(arms), mask, explore)
+
+    def scores_batch(self, arms: Any) -> Scores:
+        offer = self._read(arms)
+        mean, upper = np.empty((2, len(offer.inputs), offer.arms))
+        with self._alone():
+            for rounds in self._pieces(offer):
+                belief = self._believe(offer.part(rounds), explore=True)
+                mean[rounds] = belief.reward
+                upper[rounds] = belief.to_reward(belief.mean + self.rule.bonus(belief))
+        return Scores(mean, upper - mean)
+
+    def observe_batch(self, arms: Any, actions: Any, rewards: Any) -> None:
+        offer = self.layout.read(arms)
+        count = len(offer.inputs)
+        actions = checks.actions(actions, count, offer.arms)
+        rewards = checks.rewards(rewards, count)
+        if not count:
+            return
+        zeros = np.zeros_like(actions)
+        shown, heads = (zeros, actions) if self.layout.shared else (actions, zeros)
+        with self._alone():
+            self.model.check(rewards)
+            inputs = self.encoder(offer.inputs[np.arange(count), shown], offer.visitors)
+            self.model.update(Rounds(inputs, heads, rewards))
+            self.rounds += count
+
+    def check_spaces(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        """Raise unless the agent can play in these spaces."""
+        kind = self.layout.kind if type(observation_space) is spaces.Box else None
+        other = Layout.of(observation_space, action_space, kind)
+        if not other.shared:
+            other = dataclasses.replace(other, arms=self.layout.arms)
+        if other != self.layout:
+            raise ValueError(f"the agent was made for {self.layout}, which is not {other}")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the agent, past inputs included, for `agents.load`."""
+        modules = [k for k, value in self.settings.items() if isinstance(value, torch.nn.Module)]
+        header = {
+            "agent": self.name,
+            "class": f"{type(self).__module__}:{type(self).__qualname__}",
+            "layout": dataclasses.asdict(self.layout),
+            "settings": {k: value for k, value in self.settings.items() if k not in modules},
+            "modules": modules,
+            "backbone": self.encoder.backbone.fingerprint if self.encoder.backbone else "",
+            "attributes": {k: v for k, v in vars(self).items() if k not in _PARTS},
+        }
+        with self._alone():
+            format.write(path, header, self.state())
+
+    def state(self) -> State:
+        return {
+            "rounds": self.rounds,
+            "generator": self.rng.bit_generator.state if self._seeded else None,
+            "salt": self._salt,
+            "model": self.model.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        self.rounds, self._salt = state["rounds"], state["salt"]
+        self.reseed(0 if state["generator"] else None)
+        if state["generator"]:
+            self.rng.bit_generator.state = state["generator"]
+        with self._alone():
+            self.model.restore(state["model"])
+
+    def __getstate__(self) -> State:
+        """A copy is treated as a fork is."""
+        return vars(self) | {"_lock": None, "_process": None}
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update(state)
+        self._notice_fork()
+
+    def _notice_fork(self) -> None:
+        if self._process != os.getpid():
+            self._lock, self._process = threading.RLock(), os.getpid()
+            if not self._seeded:
+                self.reseed(None)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """One thread at a time, on the agent's own torch modes."""
+        self._notice_fork()
+        with self._lock, own_modes(self.device):
+            yield
+
+    def _read(self, arms: Any) -> Offer:
+        # A backbone checks new pictures itself, so that cached ones are read only once.
+        return self.layout.read(arms, check_inputs=self.encoder.backbone is None)
+
+    def _believe(self, offer: Offer, explore: bool) -> Belief:
+        """The model's belief about these rounds, shaped (N, K)."""
+        rounds, per_round, *shape = offer.inputs.shape
+        flat = offer.inputs.reshape(rounds * per_round, *shape)
+        inputs = self.encoder(flat, offer.visitors.repeat(per_round, axis=0))
+        belief = copy.copy(self.model.predict(inputs, explore and self.rule.needs_width))
+        belief.mean = np.asarray(belief.mean, np.float64).reshape(rounds, offer.arms)
+        if belief.width is not None:
+            belief.width = np.asarray(belief.width, np.float64).reshape(rounds, offer.arms)
+        return belief
+
+    def _chances(self, belief: Belief, allowed: np.ndarray, explore: bool) -> np.ndarray:
+        if not explore:
+            return exploration.greedy(belief.mean, allowed)
+        chances = checks.chances(self.rule.chances(belief, allowed, self.rounds + 1), allowed)
+        return exploration.mix_uniform(chances, allowed, self.settings.floor)
+
+    def _policy(self, offer: Offer, mask: Any, explore: bool) -> np.ndarray:
+        allowed = checks.mask(mask, len(offer.inputs), offer.arms)
+        chances = np.empty(allowed.shape)
+        for rounds in self._pieces(offer):
+            belief = self._believe(offer.part(rounds), explore)
+            chances[rounds] = self._chances(belief, allowed[rounds], explore)
+        return chances
+
+    def _pieces(self, offer: Offer) -> Iterator[slice]:
+        """Thompson sampling works on 64 numbers for each arm."""
+        return pieces(len(offer.inputs), max(offer.inputs[:1].size, 64 * offer.arms))
+
+    def _draw(self, offer: Offer, chances: np.ndarray, explore: bool) -> np.ndarray:
+        if explore:
+            return exploration.draw(chances, self.rng.random(len(chances)))
+        # The generator must not move, so a seeded hash of the round breaks ties.
+        uniforms = np.zeros(len(chances))
+        for tied in np.flatnonzero(chances.max(axis=1) < 1):
+            content = offer.inputs[tied].tobytes() + chances[tied].tobytes()
+            uniforms[tied] = (xxhash.xxh3_64_intdigest(content, self._salt) >> 11) / 2**53
+        return exploration.draw(chances, uniforms)
+
+
+# What `assemble` builds. Any other attribute is a subclass's own, and is saved as it is.
+_PARTS = {"layout", "rounds", "device", "rng", "encoder", "model", "settings", "rule"}
+_PARTS |= {"_lock", "_process", "_seeded", "_salt"}

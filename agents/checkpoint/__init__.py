@@ -1,0 +1,1 @@
+"""Saved agents: the file format, and migrations from the formats of earlier releases."""

@@ -1,0 +1,151 @@
+"""Each function takes a checkpoint of one released format to the next."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from agents.checkpoint.format import Tree
+from agents.inputs.rounds import Inputs
+
+
+def upgrade(version: int, header: Tree, state: Tree) -> tuple[Tree, Tree]:
+    for migration in (_from_1, _from_2)[version - 1 :]:
+        header, state = migration(header, state)
+    return header, state
+
+
+def _from_1(header: Tree, state: Tree) -> tuple[Tree, Tree]:
+    """Version 1 had no settings for these, and played with these values."""
+    implied = {"balance": 0.0, "convolutions": 1, "ensemble": 1}
+    return header | {"settings": implied | header["settings"]}, state
+
+
+def _from_2(header: Tree, flat: Tree) -> tuple[Tree, Tree]:
+    """Version 2 stored attributes under their dotted paths. Loading drops its idle settings."""
+    settings, model = header["settings"], _under(flat, ".model")
+    own_backbone = header["backbone"] and "backbone" not in settings
+    header = header | {"class": "", "attributes": {}, "modules": ["backbone"] * bool(own_backbone)}
+    state: Tree = {"memory": _memory(model, header["layout"], settings)}
+    if "ridge.root" in model:
+        state["ridge"] = _ridge(_under(model, "ridge"))
+    elif "arms.length" in model:
+        state["embedding"] = _embedding(_under(model, "embedding"))
+        state["arms"] = [
+            {"points": arm["points.values"], "factor": _factor(_under(arm, "factor"))}
+            for arm in (_under(model, f"arms.{i}") for i in range(model["arms.length"]))
+        ]
+    elif "logistic" in model:
+        state = _neural(model, state["memory"], header)
+    agent = {"rounds": model["rewards.count"], "generator": flat[".rng"], "salt": flat[".salt"]}
+    return header, agent | {"model": state}
+
+
+def _memory(model: Tree, layout: Tree, settings: Tree) -> Tree:
+    # The history was a ring, with round t at t modulo its length.
+    columns = [model[f"history.columns.{i}.values"].numpy() for i in range(3)]
+    rows, heads, rewards = (np.roll(column, -model["history.seen"], axis=0) for column in columns)
+    side = 0 if layout["visitor_shape"] is None else int(np.prod(layout["visitor_shape"]))
+    if settings.get("network") in ("paper", "theory") and layout["kind"] != "arms":
+        side = layout["arms"] if layout["arms"] > 1 else 0  # Each row ends in its block's number.
+    inputs = Inputs.of(*map(np.ascontiguousarray, np.hsplit(rows, [rows.shape[1] - side])))
+    scale = _under(model, "rewards")
+    return {
+        "history": {"items": inputs.table, "keys": None, "index": inputs.index}
+        | {"visitors": inputs.visitors, "heads": heads, "rewards": rewards},
+        "rewards": {"count": scale["count"], "in_unit_range": scale["in_unit_range"]}
+        | {"moments": [scale["size"], scale["mean"], scale["squares"]]}
+        | {"range": [scale["smallest"], scale["largest"]]},
+        "oldest": model["rebuilt_at"],
+    }
+
+
+def _neural(model: Tree, memory: Tree, header: Tree) -> Tree:
+    trainer, compact = _under(model, "trainer"), header["settings"]["network"] == "compact"
+    if compact:
+        layout, history = header["layout"], memory["history"]
+        heads = 1 if layout["kind"] == "arms" else layout["arms"]
+        learner = _weights(_under(trainer, "learner"))
+        trainer |= {"learner": learner, "moments": _moments(trainer, learner)}
+        trainer["wins"] = np.bincount(history["heads"], history["rewards"], heads).astype(float)
+    elif "start.length" in trainer:
+        trainer["start"] = _list(trainer, "start")
+    state = {
+        "memory": memory,
+        "generator": model["rng"],
+        "network": _weights(_under(model, "network")),
+        "trainer": trainer,
+        "uncertainty": _uncertainty(_under(model, "uncertainty"), compact),
+    }
+    if "evidence" not in model:
+        return state
+    return {
+        "neural": state,
+        "smoother": None,  # It is refitted from the history.
+        "noise": [model["noise.count"], _list(model, "noise.means")],
+        "review": [model["active"], model["evidence"], model["review_at"]],
+    }
+
+
+def _weights(network: Tree) -> Tree:
+    return {name.replace("trunk.0.taps", "trunk.taps"): x for name, x in network.items()}
+
+
+def _moments(trainer: Tree, weights: Tree) -> Tree:
+    """Adam's moments were two flat vectors, with each convolution's channels last."""
+
+    def place(name: str) -> list[int]:
+        parts = (
+            "members",
+            "inhibition",
+            "trunk",
+            "taps",
+            "hidden",
+            "gate",
+            "output",
+            "weight",
+            "bias",
+        )
+        return [int(word) if word.isdigit() else parts.index(word) for word in name.split(".")]
+
+    names = sorted((n for n in weights if n.endswith(("weight", "bias", "inhibition"))), key=place)
+    sizes, moments = [weights[name].numel() for name in names], {}
+    halves = trainer["first"].split(sizes), trainer["second"].split(sizes)
+    for name, *pair in zip(names, *halves, strict=True):
+        weight = weights[name]
+        if weight.ndim == 4:
+            pair = [x.view(weight.movedim(1, -1).shape).movedim(-1, 1) for x in pair]
+        first, second = (x.reshape(weight.shape) for x in pair)
+        step = torch.tensor(trainer["steps"], dtype=torch.float32)
+        moments[name] = {"step": step, "exp_avg": first, "exp_avg_sq": second}
+    return moments
+
+
+def _uncertainty(old: Tree, compact: bool) -> Tree | None:
+    if "ridge.root" in old:
+        return _ridge(_under(old, "ridge"))
+    if compact or not old:  # Its gradients left out some parameters, so A is built again.
+        return None
+    if "inverses.length" in old:
+        return {"inverses": _list(old, "inverses")}
+    return old | {"gradients": old["gradients.values"], "factor": _factor(_under(old, "factor"))}
+
+
+def _embedding(old: Tree) -> Tree:
+    return old | {"network": _under(old, "network")}
+
+
+def _ridge(old: Tree) -> Tree:
+    return {"root": old["root"], "targets": old["z"]}
+
+
+def _factor(old: Tree) -> Tree:
+    return {"panels": _list(old, "panels"), "targets": old["z"]}
+
+
+def _list(flat: Tree, name: str) -> list[Any]:
+    return [flat[f"{name}.{i}"] for i in range(flat[f"{name}.length"])]
+
+
+def _under(flat: Tree, path: str) -> Tree:
+    return {k.removeprefix(f"{path}."): v for k, v in flat.items() if k.startswith(f"{path}.")}

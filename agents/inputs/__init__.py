@@ -1,0 +1,1 @@
+"""From observations to what models take: layouts, checks, pictures and backbones."""

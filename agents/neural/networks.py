@@ -1,0 +1,159 @@
+"""The default preset's network: a trunk, ours or the user's, under an output for each arm."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+from agents.models.base import Task
+from agents.models.moments import add_rows, spread
+from agents.settings import Count, Fraction, Settings
+
+
+class HeadSettings(Settings):
+    hidden: Count = 128
+    ensemble: Count = 1  # Networks, each with batches of its own, that decide together.
+    dropout: Fraction = 0.1
+    inhibition: bool = True  # Learn how far arms that share an input exclude each other.
+    one_winner: bool = False  # Take it as known that exactly one arm pays 1.
+
+
+class RewardNetwork(nn.Module):
+    """Runs once on an input that arms share, and gives each arm an output.
+
+    Args:
+        trunk: Maps (M, C, H, W) images if `takes_images`, and otherwise (M, D), to features.
+        mirrors: Also learn from mirror images. They have outputs of their own, so nothing assumes
+            that the two pay the same.
+    """
+
+    count: torch.Tensor
+    mean: torch.Tensor
+    variance: torch.Tensor
+    gain: torch.Tensor
+
+    def __init__(
+        self,
+        task: Task,
+        settings: HeadSettings,
+        trunk: nn.Module | None,
+        takes_images: bool,
+        mirrors: bool,
+    ) -> None:
+        super().__init__()
+        self.task, self.one_winner = task, settings.one_winner
+        self.trunk, self.takes_images, self.mirrors = trunk, takes_images, mirrors
+        self.feature_size = task.input_size if trunk is None else _feature_size(trunk, task)
+        self.hidden = nn.Linear(self.feature_size, settings.hidden)
+        self.gate = nn.Linear(task.visitor_size, 2 * settings.hidden) if task.visitor_size else None
+        self.output = nn.Linear(settings.hidden, task.heads * (1 + mirrors))
+        self.output.weight.data *= 0.01
+        self.output.bias.data.zero_()
+        self.inhibits = task.heads > 1 and (settings.inhibition or settings.one_winner)
+        self.inhibition = nn.Parameter(torch.tensor(0.5))
+
+        tracked = task.visitor_size if takes_images else task.row_size
+        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("mean", torch.zeros(tracked))
+        self.register_buffer("variance", torch.zeros(tracked))
+        self.register_buffer("gain", torch.ones(tracked))
+
+    def forward(
+        self,
+        rows: torch.Tensor,
+        mirrored: torch.Tensor | None = None,
+        dropout: torch.Tensor | None = None,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Every head's value, (M, heads), and the hidden layer, (M, hidden).
+
+        Training says which rows are `mirrored`, and gives a factor for each feature. A decision
+        is the mean over each image and its mirror image.
+        """
+        if self.mirrors and mirrored is None:
+            inputs, visitors = self.task.split(rows)
+            mirror = inputs.unflatten(1, self.task.shape).flip(3).flatten(1)
+            both = torch.cat([rows, torch.cat([mirror, visitors], dim=1)])
+            values, hidden = self(both, torch.arange(len(both), device=rows.device) >= len(rows))
+            return values.unflatten(0, (2, -1)).mean(0), hidden[: len(rows)]
+
+        if self.takes_images:
+            x, visitors = self.task.split(rows)
+            x = x.unflatten(1, self.task.shape).contiguous()
+            visitors = self._standardise(visitors) if self.gate else visitors
+        else:
+            x, visitors = self.task.split(self._standardise(rows))
+        if self.trunk is not None:
+            x = self.trunk(x).reshape(len(x), -1)
+        x = self.hidden(x if dropout is None else x * dropout)
+        if self.gate:
+            scale, shift = self.gate(visitors).chunk(2, dim=1)
+            x = x * (1 + scale) + shift
+        hidden = x.relu()
+        values = self.output(hidden)
+        if self.mirrors and mirrored is not None:
+            plain, mirror = values.chunk(2, dim=1)
+            values = torch.where(mirrored[:, None], mirror, plain)
+        if self.inhibits:
+            # At 0 the arms are independent. At 1 the sigmoids of the values are a softmax.
+            rivals = _log_sum_exp_of_others(values)
+            values = values - (rivals if self.one_winner else self.inhibition * rivals)
+        return values, hidden
+
+    def note(self, rows: torch.Tensor) -> None:
+        """Take newly observed rows into the statistics that standardise them."""
+        if not len(self.mean):
+            return
+        self.count += len(rows)
+        add_rows(self.mean, self.variance, self.count, rows[:, -len(self.mean) :])
+        variance = self.variance.clone()
+        if not self.takes_images and (self.task.is_image or self.task.from_backbone):
+            variance[: self.task.input_size] = variance[: self.task.input_size].mean()
+        self.gain.copy_(1 / spread(self.mean, variance))
+
+    def _standardise(self, x: torch.Tensor) -> torch.Tensor:
+        return ((x - self.mean) * self.gain).clamp(-5, 5)
+
+
+class Ensemble(nn.Module):
+    """Members learn from different rows of each batch, and decide by their mean value."""
+
+    def __init__(self, members: Sequence[RewardNetwork]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, rows: torch.Tensor, *training: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """The hidden layer is the first member's, so that the bonus costs no more."""
+        if not training:
+            values, hidden = zip(*(member(rows) for member in self.members), strict=True)
+            return torch.stack(values).mean(0), hidden[0]
+        count, parts = len(self.members), (rows, *training)
+        dealt = [member(*(x[i::count] for x in parts)) for i, member in enumerate(self.members)]
+        return tuple(torch.stack(each, 1).flatten(0, 1) for each in zip(*dealt, strict=True))
+
+
+def members(network: nn.Module) -> list[RewardNetwork]:
+    parts = network.members if isinstance(network, Ensemble) else [network]
+    return [part for part in parts if isinstance(part, RewardNetwork)]
+
+
+def _feature_size(trunk: nn.Module, task: Task) -> int:
+    shape = (2, *task.shape)
+    try:
+        features = trunk.eval()(torch.zeros(shape))
+    except (RuntimeError, AssertionError, TypeError, ValueError) as error:
+        raise ValueError(f"the network cannot take inputs of shape {shape}: {error}") from error
+    if not torch.is_tensor(features) or features.shape[:1] != (2,):
+        found = tuple(features.shape) if torch.is_tensor(features) else type(features).__name__
+        raise ValueError(f"for inputs {shape} the network must give a tensor (2, ...), not {found}")
+    return features[0].numel()
+
+
+def _log_sum_exp_of_others(values: torch.Tensor) -> torch.Tensor:
+    """For each of (M, K) values, log Σ exp over the rest of its row.
+
+    >>> _log_sum_exp_of_others(torch.tensor([[1.0, 2.0, 5.0]]).log()).exp()
+    tensor([[7.0000, 6.0000, 3.0000]])
+    """
+    top = values.detach().amax(1, keepdim=True)
+    shares = (values - top).double().exp()
+    return top + (shares.sum(1, keepdim=True) - shares + 1e-15).log().float()

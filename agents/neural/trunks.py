@@ -1,0 +1,68 @@
+"""What turns an input into features: our two small CNNs, or a copy of the user's module."""
+
+import copy
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from agents.settings import Count, Counts, Settings
+
+# Older releases of torch cannot tell, and stay in float32.
+CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get(
+    "avx512_bf16", False
+)
+MAX_1D_FEATURES = 512  # A long vector gets fewer channels.
+
+
+class TrunkSettings(Settings):
+    channels: Counts = (16, 48, 64)
+    convolutions: Count = 1  # For each entry of `channels` but the first, which has one.
+
+
+class ImageTrunk(nn.Sequential):
+    """Stages of convolutions. The first three end by halving each side that is at least 6 long."""
+
+    def __init__(self, shape: tuple[int, ...], settings: TrunkSettings) -> None:
+        super().__init__()
+        channels, *sides = shape
+        for depth, width in enumerate(settings.channels):
+            rows, columns = (2 if side >= 6 and depth < 3 else 1 for side in sides)
+            sides = [sides[0] // rows, sides[1] // columns]
+            for left in reversed(range(settings.convolutions if depth else 1)):
+                self.append(nn.Conv2d(channels, width, 3, padding=1, bias=False))
+                if not left:  # Pooling first leaves a quarter of the numbers to normalise.
+                    self.append(nn.MaxPool2d((rows, columns)))
+                self.extend([nn.BatchNorm2d(width), nn.ReLU(inplace=True)])
+                channels = width
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        """(M, C, H, W) to (M, D)."""
+        x = images - 0.5 if images.shape[1] == 3 else images
+        x = x.movedim(1, -1).contiguous().movedim(-1, 1)  # Channels last run fastest.
+        if self.training and CPU_HAS_BFLOAT16:
+            with torch.autocast("cpu", cache_enabled=False):
+                x = super().forward(x).float()
+        else:
+            x = super().forward(x)
+        x = x.movedim(1, -1).flatten(1)
+        return F.layer_norm(x, x.shape[1:])
+
+
+class VectorTrunk(nn.Module):
+    """A 1-D convolution of size 3, as a matrix product, which is quicker on short vectors."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.taps = nn.Linear(3, max(2, min(32, MAX_1D_FEATURES // length)))
+
+    def forward(self, vectors: torch.Tensor) -> torch.Tensor:
+        """(M, D) to (M, D × channels)."""
+        x = self.taps(F.pad(vectors, (1, 1)).unfold(1, 3, 1)).relu().flatten(1)
+        return F.layer_norm(x, x.shape[1:])
+
+
+def own_trunk(module: nn.Module) -> nn.Module:
+    """A copy, so that the user's module stays as it is and can start other agents."""
+    return copy.deepcopy(module).to("cpu", torch.float32)
