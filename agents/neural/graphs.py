@@ -9,18 +9,20 @@ from torch import nn
 
 
 class Graphed:
-    """Calls `network`, always on inputs of one shape. If capture fails it makes ordinary calls."""
+    """Calls `network`, with a graph for the latest size of batch. If capture fails it makes ordinary calls."""
 
     def __init__(self, network: nn.Module) -> None:
         self.network = network
         self._call: Callable[..., Any] | None = None
+        self._size = 0
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy's weights lie elsewhere, so it must capture a graph of its own."""
         return {"network": self.network, "_call": None}
 
     def __call__(self, *inputs: torch.Tensor) -> Any:
-        if self._call is None:
+        if self._call is None or (self._call is not self.network and len(inputs[0]) != self._size):
+            self._size = len(inputs[0])
             samples = tuple(x.clone() for x in inputs)
             try:
                 self._call = torch.cuda.make_graphed_callables(

@@ -20,6 +20,7 @@ from agents.settings import Count, Fraction, NonNegative, Positive, Settings
 from agents.torch_modes import seeded
 
 LATEST = 4  # One row in 16 of a batch comes from this many latest rounds.
+SETTLED = 1000  # After this many rounds the rate falls, and steps on images are merged in pairs.
 INHIBITION_RATE = 3.0  # Times the learning rate.
 
 
@@ -83,6 +84,11 @@ class Replay:
             Distortion(task.shape, settings.augment, task.device) if distorts else None
         )
 
+    @property
+    def merged(self) -> int:
+        """How many steps are taken as one: a batch of twice the size costs less than two."""
+        return 2 if self.task.is_image and self.rounds > SETTLED else 1
+
     def train(self, history: History, new: Rounds, pace: float) -> None:
         """Take the steps that the `new` rounds have earned, at `pace` times the usual number."""
         s = self.settings
@@ -91,9 +97,9 @@ class Replay:
             self.rounds += 1
             early = s.early_steps * min(1, s.early_rounds / self.rounds)
             self.due += pace * max(s.late_steps, early)
-        while self.due >= 1:
-            self.due -= 1
-            size = s.batch_size * len(self.members)
+        while self.due >= self.merged:
+            self.due -= self.merged
+            size = s.batch_size * len(self.members) * self.merged
             ages = self.rng.integers(len(history), size=size)
             ages[: size // 16] %= LATEST
             device = self.task.device
@@ -122,7 +128,7 @@ class Replay:
             loss.backward()
         # Dead units' moments would turn denormal, which is slow.
         torch._foreach_add_([w.grad for w in self.weights.values() if w.grad is not None], 1e-15)
-        rate = s.learning_rate * min(1, max(0.3, (1000 / self.rounds) ** 0.5))
+        rate = s.learning_rate * min(1, max(0.3, (SETTLED / self.rounds) ** 0.5)) * self.merged**0.5
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["share"]
         self.optimiser.step()
@@ -133,6 +139,7 @@ class Replay:
     def _average(self) -> None:
         # The average lags behind new rounds, so it reaches far back only once they matter less.
         share = max(1 - self.settings.averaging, min(1, 25 / self.rounds))
+        share = 1 - (1 - share) ** self.merged
         get_ema_multi_avg_fn(1 - share)(self.averages, list(self.weights.values()), None)
         for kept, latest in self.statistics:
             if kept.is_floating_point():
