@@ -2,22 +2,27 @@
 
 import gymnasium as gym
 
+from bandit_envs.catalogue import Catalogue
 from bandit_envs.datasets.cifar import load_cifar10
 from bandit_envs.datasets.mnist import load_mnist
 from bandit_envs.datasets.not_mnist import load_not_mnist
+from bandit_envs.readers.catalogues import read_catalogue
 from bandit_envs.readers.pictures import find_pictures, load_pictures
-from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace
+from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace, ItemSpace
 
 __all__ = [
     "ENVIRONMENTS",
     "ArmSpace",
     "BlockSpace",
+    "Catalogue",
     "ContextSpace",
+    "ItemSpace",
     "find_pictures",
     "load_cifar10",
     "load_mnist",
     "load_not_mnist",
     "load_pictures",
+    "read_catalogue",
 ]
 
 # Entry points are strings, so that an environment's libraries load only when it is made.
@@ -30,6 +35,7 @@ ENVIRONMENTS = {
     "ArrayBandit-v0": "bandit_envs.labelled:ArrayBandit",
     "ImageFolderBandit-v0": "bandit_envs.image_folder:ImageFolderBandit",
     "VisualAdsBandit-v0": "bandit_envs.visual_ads:VisualAdsBandit",
+    "CatalogueBandit-v0": "bandit_envs.catalogue_bandit:CatalogueBandit",
     "TableBandit-v0": "bandit_envs.table_bandit:TableBandit",
     "RatingsBandit-v0": "bandit_envs.ratings_bandit:RatingsBandit",
 }

@@ -4,24 +4,42 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Dict
 
-from bandit_envs.spaces import BlockSpace, ContextSpace
+from bandit_envs.catalogue import Catalogue
+from bandit_envs.spaces import BlockSpace, ContextSpace, ItemSpace
 
 TILE = 112  # Smaller images are enlarged to about this many pixels.
 WIDTH = 640  # Vectors are enlarged to at most this many.
+ITEMS = 10  # Of a catalogue's offer, only the first so many are drawn.
 GAP = 4
 GREY = 0.5
 
 
 def draw_frame(observation: Any, space: Space) -> np.ndarray:
     """Images side by side, or vectors as rows of coloured cells; (H, W, 3) uint8."""
-    if isinstance(observation, dict):
-        return _to_bytes(_stack([_images(observation["arms"]), _cells(observation["context"])]))
+    if isinstance(space, Dict):
+        arms = _arms(observation["arms"], space["arms"])
+        return _to_bytes(_stack([arms, _cells(observation["context"])]))
     if isinstance(space, BlockSpace):
         observation = observation[0, :1]
     elif isinstance(space, ContextSpace):
         observation = observation[None]
-    return _to_bytes(_images(observation))
+    return _to_bytes(_arms(observation, space))
+
+
+def _arms(arms: np.ndarray, space: Space) -> np.ndarray:
+    return _items(arms[:ITEMS], space.catalogue) if isinstance(space, ItemSpace) else _images(arms)
+
+
+def _items(rows: np.ndarray, catalogue: Catalogue) -> np.ndarray:
+    """Pictures above features. Items that have neither are drawn as their row numbers."""
+    parts = []
+    if catalogue.pictures is not None:
+        parts.append(_images(catalogue.pictures_at(rows) / 255))
+    if catalogue.feature_names:
+        parts.append(_cells(catalogue.features[rows]))
+    return _stack(parts or [_cells(rows)])
 
 
 def _images(inputs: np.ndarray) -> np.ndarray:

@@ -1,6 +1,10 @@
 """Observation spaces that tell an agent how the arms are laid out."""
 
+import numpy as np
 from gymnasium.spaces import Box
+
+from bandit_envs.catalogue import Catalogue
+from bandit_envs.checks import check_count
 
 
 class _LayoutBox(Box):
@@ -27,3 +31,46 @@ class BlockSpace(_LayoutBox):
 
 class ContextSpace(_LayoutBox):
     """One input, of any shape, that all K actions share."""
+
+
+class ItemSpace(_LayoutBox):
+    """The row numbers (K,) of the items on offer, in the `catalogue` that the space carries.
+
+    K is `arms`, and by default the whole catalogue. Copies of the space share the catalogue.
+
+    >>> ItemSpace(Catalogue(["hat", "cap", "scarf"]), arms=2)
+    ItemSpace(Catalogue(3 items, 0 features, 0 pictures), arms=2)
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        arms: int | None = None,
+        seed: int | np.random.Generator | None = None,
+    ) -> None:
+        if not isinstance(catalogue, Catalogue):
+            raise ValueError(
+                f"catalogue must be a Catalogue, as read_catalogue gives, not {catalogue!r:.60}"
+            )
+        count = len(catalogue)
+        arms = count if arms is None else check_count("arms", arms)
+        if arms > count:
+            raise ValueError(f"arms must be at most the number of items, {count}, not {arms}")
+        self.catalogue = catalogue
+        super().__init__(0, count - 1, (arms,), np.int64, seed)
+
+    def sample(self, mask: None = None, probability: None = None) -> np.ndarray:
+        """K different rows, in random order."""
+        if mask is not None or probability is not None:
+            raise ValueError("an ItemSpace is sampled with no mask or probability")
+        return self.np_random.choice(len(self.catalogue), self.shape[0], replace=False)
+
+    def __repr__(self) -> str:
+        return f"ItemSpace({self.catalogue!r}, arms={self.shape[0]})"
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, ItemSpace)
+            and self.shape == other.shape
+            and self.catalogue == other.catalogue
+        )

@@ -1,7 +1,6 @@
 """A labelled table as a bandit."""
 
 import functools
-import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,14 +11,13 @@ import numpy as np
 from bandit_envs.labelled import Encoding, LabelledBandit
 from bandit_envs.readers.examples import Examples
 from bandit_envs.readers.files import fingerprint
-from bandit_envs.readers.tables import Table, encode, fit_features, read_table
+from bandit_envs.readers.tables import Table, encode, fit_features, read_table, row_ids
 from bandit_envs.readers.tables.features import MAX_DEVIATIONS
 from bandit_envs.readers.tables.table import folded
 
 Column = str | int
 
 MAX_CLASSES = 1_000
-ROW_ID = re.compile(r"id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
 
 
 class TableBandit(LabelledBandit):
@@ -81,7 +79,7 @@ def _load(
 ) -> Examples:
     table, classes, labels = _read(like, label, categorical, file_format)
     as_categories = set(map(table.find, categorical))
-    unused = {table.find(label), *map(table.find, drop), *_row_ids(table)}
+    unused = {table.find(label), *map(table.find, drop), *row_ids(table)}
     features = fit_features(table, [n for n in table.columns if n not in unused], as_categories)
     if not features:
         raise ValueError(f"{like} has no column to learn from besides the label {label!r}")
@@ -102,21 +100,6 @@ def _read(
     numeric = table.is_numeric(name) and name not in map(table.find, categorical)
     table = _labelled_rows(table, name, numeric)
     return table, *_classes(table, name, numeric)
-
-
-def _row_ids(table: Table) -> list[str]:
-    """Columns that number the rows, and so give the label away in a sorted file."""
-    names = list(table.columns)
-    unnamed_index = names[0] == "#0" and names[-1] != f"#{len(names) - 1}"
-    ids = [name for name in names if ROW_ID.fullmatch(name) or _is_serial_id(table, name)]
-    return ids + names[:unnamed_index]
-
-
-def _is_serial_id(table: Table, name: str) -> bool:
-    """Such as PassengerId or order_id, if it rises with every row."""
-    if not (re.search(r"(?i:[ _-]id)$|[a-z]I[dD]$", name) and table.is_numeric(name)):
-        return False
-    return bool((np.diff(table.numbers(name)) > 0).all())
 
 
 def _labelled_rows(table: Table, label: str, numeric: bool) -> Table:

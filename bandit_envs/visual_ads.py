@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from bandit_envs.base import ROUNDS, Bandit, Observation, random_stream
 from bandit_envs.checks import check_count
+from bandit_envs.circulation import Circulation
 from bandit_envs.readers.class_folders import read_class_folders
 from bandit_envs.readers.examples import from_arrays
 from bandit_envs.readers.files import PathLike
@@ -48,7 +49,7 @@ class VisualAdsBandit(Bandit):
         rounds: int = ROUNDS,
         render_mode: str | None = None,
     ) -> None:
-        self._arms = check_count("arms", arms, least=2)
+        check_count("arms", arms, least=2)
         self._segments = check_count("segments", segments)
         self._change_every = (
             None if change_every is None else check_count("change_every", change_every)
@@ -62,11 +63,7 @@ class VisualAdsBandit(Bandit):
         else:
             raise ValueError("give either root, a folder of class folders of pictures, or x and y")
         self.classes = list(self.examples.classes)
-        count = len(self.examples)
-        self._live = count if live is None else check_count("live", live, least=arms)
-        if not arms <= self._live <= count:
-            raise ValueError(f"arms and live must be at most the number of pictures, {count}")
-        self._arrivals = random_stream(world_seed, "arrivals").permutation(count)
+        self._circulation = Circulation(len(self.examples), live, arms, world_seed, "pictures")
         self.segment = 0
         self.class_rates = self._deal_rates(period=0)
 
@@ -82,10 +79,7 @@ class VisualAdsBandit(Bandit):
     def _draw(self) -> tuple[Observation, np.ndarray]:
         if self._change_every and self.played % self._change_every == 0:
             self.class_rates = self._deal_rates(period=self.played // self._change_every)
-        spare = len(self.examples) - self._live
-        retired = min(spare, (spare + 1) * self.played // self.rounds)
-        places = retired + self.np_random.choice(self._live, self._arms, replace=False)
-        self.shown = self._arrivals[places]
+        self.shown = self._circulation.draw(self.played, self.rounds, self.np_random)
         self.segment = int(self.np_random.integers(self._segments))
 
         arms = np.stack([self.examples.input(index) for index in self.shown])

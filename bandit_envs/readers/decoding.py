@@ -11,6 +11,17 @@ MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 
 
+class UnreadablePicture(ValueError):
+    """Its `filename` is the picture's, as that of an `OSError` is."""
+
+    def __init__(self, filename: Path, why: str) -> None:
+        super().__init__(filename, why)
+        self.filename = filename
+
+    def __str__(self) -> str:
+        return f"cannot read the picture {self.filename}: {self.args[1]}"
+
+
 def read_picture(path: Path, size: int) -> np.ndarray:
     """The file's picture as (3, size, size) uint8, or an error that names the file."""
     with path.open("rb") as file:
@@ -21,11 +32,10 @@ def read_picture(path: Path, size: int) -> np.ndarray:
                 raise ValueError(f"{picture.size} is too large, over {MAX_PIXELS:,} pixels")
             return to_pixels(picture, size)
         except Image.UnidentifiedImageError as error:
-            raise ValueError(
-                f"cannot read the picture {path}: it is damaged, or none of {', '.join(_formats())}"
-            ) from error
+            why = f"it is damaged, or none of {', '.join(_formats())}"
+            raise UnreadablePicture(path, why) from error
         except Exception as error:  # Pillow's decoders raise many kinds for a damaged file.
-            raise ValueError(f"cannot read the picture {path}: {error}") from error
+            raise UnreadablePicture(path, str(error)) from error
 
 
 def to_pixels(picture: Image.Image, size: int) -> np.ndarray:

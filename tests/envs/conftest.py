@@ -52,6 +52,18 @@ def class_folders(tmp_path):
 
 
 @pytest.fixture
+def items_file(class_folders):
+    """The twenty pictures of `class_folders` as items, with rates from 0.3 to 0.68."""
+    rows = [
+        f"item-{i},{path.relative_to(class_folders).as_posix()},{10 + i % 3},{0.3 + i / 50:.2f}"
+        for i, path in enumerate(sorted(class_folders.glob("*/*.png")))
+    ]
+    path = class_folders / "items.csv"
+    path.write_text("\n".join(["id,picture,price,rate", *rows]))
+    return path
+
+
+@pytest.fixture
 def ratings_file(tmp_path):
     """Twenty users rate thirty items. They give 5 where both ids are even or both odd."""
     rows = [

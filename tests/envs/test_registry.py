@@ -28,6 +28,8 @@ CASES = [
         "VisualAdsBandit-v0",
         lambda get: {"root": get("class_folders"), "segments": 3, "live": 8, "change_every": 4},
     ),
+    ("CatalogueBandit-v0", lambda get: {"path": get("items_file"), "size": 16, "arms": 4}),
+    ("CatalogueBandit-v0", lambda get: {"path": get("items_file"), "size": 16, "live": 5}),
     ("TableBandit-v0", lambda get: {"path": get("ratings_file"), "label": "rating"}),
     ("RatingsBandit-v0", lambda get: {"path": get("ratings_file")}),
 ]

@@ -1,7 +1,7 @@
 """Reading users' tables and turning their columns into features. Imports pyarrow."""
 
-from bandit_envs.readers.tables.features import Feature, encode, fit_features
-from bandit_envs.readers.tables.reading import is_parquet, read_table
+from bandit_envs.readers.tables.features import Feature, encode, fit_features, row_ids
+from bandit_envs.readers.tables.reading import is_parquet, read_table, table_in_memory
 from bandit_envs.readers.tables.table import LIST_SEPARATOR, Table
 
 __all__ = [
@@ -12,4 +12,6 @@ __all__ = [
     "fit_features",
     "is_parquet",
     "read_table",
+    "row_ids",
+    "table_in_memory",
 ]

@@ -1,5 +1,6 @@
 """Turning columns into well-scaled features, in a way that can be kept and applied to new rows."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from bandit_envs.readers.tables.table import Table
 MAX_CATEGORIES = 64
 MAX_DEVIATIONS = 5.0
 MAX_VALUES = 500_000_000
+ROW_ID = re.compile(r"id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ class Feature:
     @property
     def width(self) -> int:
         return (1 if self.categories is None else len(self.categories)) + self.flag
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each of its `width` values."""
+        if self.categories is None:
+            return [self.column] + [f"{self.column} is missing"] * self.flag
+        listed = [f"{self.column}={category}" for category in self.categories]
+        return listed + [f"{self.column} is another"] * self.flag
 
 
 def fit_features(
@@ -70,6 +80,21 @@ def encode(table: Table, features: Sequence[Feature]) -> np.ndarray:
             block[:, -1] = flagged
         start += feature.width
     return encoded
+
+
+def row_ids(table: Table) -> list[str]:
+    """Columns that number the rows, and so give the label away in a sorted file."""
+    names = list(table.columns)
+    unnamed_index = names[0] == "#0" and names[-1] != f"#{len(names) - 1}"
+    ids = [name for name in names if ROW_ID.fullmatch(name) or _is_serial_id(table, name)]
+    return ids + names[:unnamed_index]
+
+
+def _is_serial_id(table: Table, name: str) -> bool:
+    """Such as PassengerId or order_id, if it rises with every row."""
+    if not (re.search(r"(?i:[ _-]id)$|[a-z]I[dD]$", name) and table.is_numeric(name)):
+        return False
+    return bool((np.diff(table.numbers(name)) > 0).all())
 
 
 def _fit_number(table: Table, name: str) -> Feature | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,8 +38,7 @@ def read_table(
     Columns whose name is not `wanted` take no memory.
     """
     path = Path(path).expanduser()
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+    _check_decimal(decimal)
     if separator is not None and len(separator) != 1:
         raise ValueError(f"separator must be one character, not {separator!r}")
     if path.stat().st_size > MAX_BYTES:
@@ -64,15 +64,34 @@ def read_table(
     return Table(path, named, np.arange(1, len(columns[0]) + 1), decimal, separator, skipped)
 
 
-def _read_parquet(path: Path, names: list[str]) -> list[pa.Array]:
-    def plain(cells: pa.Array) -> pa.Array:
-        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_nested)
-        if any(is_kind(cells.type) for is_kind in kinds):
-            return cells
-        return _trimmed(cells.cast(pa.large_string()))
+def table_in_memory(data: Any, decimal: str | None = None) -> Table:
+    """A pyarrow Table, a data frame or a dict of columns, read as a Parquet file of it would be."""
+    _check_decimal(decimal)
+    path = Path("the table")  # What errors call it. Its folder is the working folder.
+    try:
+        table = pa.table(data)
+        columns = [_plain(cells.combine_chunks()) for cells in table.columns]
+        named = _name_columns(table.column_names, columns)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise ValueError(f"cannot read the {type(data).__name__} as a table: {error}") from None
+    return Table(path, named, np.arange(1, len(table) + 1), decimal)
 
+
+def _check_decimal(decimal: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_nested)
+    if any(is_kind(cells.type) for is_kind in kinds):
+        return cells
+    return _trimmed(cells.cast(pa.large_string()))
+
+
+def _read_parquet(path: Path, names: list[str]) -> list[pa.Array]:
     with parquet.ParquetFile(path) as file:
-        return [plain(file.read([name])[0].combine_chunks()) for name in names]
+        return [_plain(file.read([name])[0].combine_chunks()) for name in names]
 
 
 def _head(path: Path) -> list[str]:

@@ -100,6 +100,14 @@ class Table:
         self.refuse(name, self.columns[name].is_null(), "where an id is needed")
         return self.codes(name)
 
+    def texts(self, name: str, if_empty: str) -> list[str]:
+        """A column's cells as they are written. `if_empty` ends the error about an empty one."""
+        cells = self.columns[name]
+        self.refuse(name, cells.is_null(nan_is_null=True), if_empty)
+        if pa.types.is_nested(cells.type):
+            self.refuse(name, cells.is_valid(), "is not text")
+        return cells.cast(pa.large_string()).to_pylist()
+
     def _floats(self, name: str, advice: str) -> pa.Array:
         cells = self.columns[name]
         if pa.types.is_nested(cells.type):
