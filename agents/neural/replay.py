@@ -59,7 +59,8 @@ class Replay:
         self.members = members(network)
         input_scales = {id(x): x for member in self.members for x in member.buffers(recurse=False)}
         self.learner = copy.deepcopy(network, input_scales).train()
-        self.forward = Graphed(self.learner) if settings.cuda_graphs else self.learner
+        graphs = settings.cuda_graphs and task.device.type == "cuda"
+        self.forward = Graphed(self.learner) if graphs else self.learner
         for layer in self.learner.modules():
             if getattr(layer, "track_running_stats", False):
                 layer.momentum = 1.0  # type: ignore[assignment]  # `_average` does the averaging.
