@@ -80,6 +80,8 @@ class Replay:
         self.averages = [network.get_parameter(name) for name in self.weights]
         pairs = zip(network.buffers(), self.learner.buffers(), strict=True)
         self.statistics = [(kept, latest) for kept, latest in pairs if kept is not latest]
+        if may_draw:  # The average of an attention mask's -inf would be NaN.
+            self.statistics = [pair for pair in self.statistics if not pair[0].isinf().any()]
         distorts = task.is_image and settings.augment
         self.distortion = (
             Distortion(task.shape, settings.augment, task.device) if distorts else None
