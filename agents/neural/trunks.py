@@ -65,4 +65,6 @@ class VectorTrunk(nn.Module):
 
 def own_trunk(module: nn.Module) -> nn.Module:
     """A copy, so that the user's module stays as it is and can start other agents."""
-    return copy.deepcopy(module).to("cpu", torch.float32)
+    # Torch cannot copy a lazy layer's buffers.
+    lazy = {id(x): type(x)(dtype=x.dtype) for x in module.buffers() if nn.parameter.is_lazy(x)}
+    return copy.deepcopy(module, lazy).to("cpu", torch.float32)
