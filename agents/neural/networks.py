@@ -83,7 +83,7 @@ class RewardNetwork(nn.Module):
         else:
             x, visitors = self.task.split(self._standardise(rows))
         if self.trunk is not None:
-            x = self.trunk(x).reshape(len(x), -1)
+            x = self.trunk(x.clone()).reshape(len(x), -1)  # It may work in place.
         x = self.hidden(x if dropout is None else x * dropout)
         if self.gate:
             scale, shift = self.gate(visitors).chunk(2, dim=1)
