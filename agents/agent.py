@@ -237,6 +237,12 @@ class BanditAgent:
         vars(self).update(state)
         self._notice_fork()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "BanditAgent":
+        twin = memo[id(self)] = object.__new__(type(self))
+        with self._alone():
+            twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
     def _notice_fork(self) -> None:
         if self._process != os.getpid():
             self._lock, self._process = threading.RLock(), os.getpid()

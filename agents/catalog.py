@@ -15,7 +15,7 @@ from agents.models.base import NoModel
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
 from agents.neural.model import CNNModel, MLPModel
-from agents.torch_modes import find_device
+from agents.torch_modes import find_device, own_modes
 
 
 class RandomAgent(BanditAgent):
@@ -110,7 +110,8 @@ def load(
         seed: Draw actions from a new generator with this seed.
         backbone, network: The modules of your own that the agent was made with.
     """
-    header, state = migrations.upgrade(*format.read(path))
+    with own_modes(torch.device("cpu")):
+        header, state = migrations.upgrade(*format.read(path))
     cls, settings = _saved_class(header, path), header["settings"]
     for name, module in {"backbone": backbone, "network": network}.items():
         if module is None and name in header["modules"]:
