@@ -73,7 +73,8 @@ class NeuralModel(Model):
             options.given["network"] = own_trunk(self.settings.network)
         self.options, self.loss = options, options.take(LossSettings)
         options.rule_out(self.loss.loss == "squared", "smoothing balance", "its loss is squared")
-        options.rule_out(not task.needs_width, "lam uncertainty", "its rule needs no widths")
+        idle = "uncertainty" if self.settings.training == "descent" else "lam uncertainty"
+        options.rule_out(not task.needs_width, idle, "its rule needs no widths")
         capacity = max(1, int(self.settings.history_mb * 2**18 / task.row_size))
         self.memory = Memory(task, options, capacity)
         self.pace = 1.0  # The share of its steps that the network takes.
