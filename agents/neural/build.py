@@ -7,7 +7,7 @@ from torch import nn
 
 from agents.models.base import Task
 from agents.neural.augment import SMALLEST_SIDE
-from agents.neural.networks import Ensemble, HeadSettings, RewardNetwork
+from agents.neural.networks import Ensemble, HeadSettings, RewardNetwork, members
 from agents.neural.objective import Objective
 from agents.neural.replay import Replay, ReplaySettings
 from agents.neural.trunks import ImageTrunk, TrunkSettings, VectorTrunk, own_trunk
@@ -46,7 +46,9 @@ def build_network(task: Task, options: Options, convolutional: bool) -> nn.Modul
         if isinstance(chosen, nn.Module):
             return own_trunk(chosen)
         if takes_images:
-            return ImageTrunk(task.shape, options.take(TrunkSettings))
+            stages = options.take(TrunkSettings)
+            options.rule_out(len(stages.channels) == 1, "convolutions", "it has only one stage")
+            return ImageTrunk(task.shape, stages)
         return VectorTrunk(task.input_size) if convolutional and not task.from_backbone else None
 
     networks = [
@@ -71,8 +73,9 @@ def build_trainer(
         return GradientDescent(network, task, options, objective)
 
     options.rule_out(task.device.type != "cuda", "cuda_graphs", "it is not on a GPU")
+    may_mirror = task.shape[0] == 3 and members(network)[0].takes_images
     options.rule_out(
-        not task.is_image or (min(task.shape[1:]) < SMALLEST_SIDE and task.shape[0] != 3),
+        not task.is_image or (min(task.shape[1:]) < SMALLEST_SIDE and not may_mirror),
         "augment",
         f"it distorts only images of at least {SMALLEST_SIDE} × {SMALLEST_SIDE}",
     )
