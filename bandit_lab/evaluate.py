@@ -27,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_list("--env-set", "KEY=VALUE", "score them with this argument: split=test", setting)
     add("--rounds", type=int, help="rounds to score them on (default: the environment's)")
     add("--device", help="where to load them: cpu, cuda or auto")
+    parser.add_list("--agent", "CLASS", "your package.module:Class that they were made from")
+    parser.add_list("--set", "KEY=VALUE", "your module: network=package.module:function", setting)
     add("--log", help="estimate the saved agents' value from this click log")
     parser.add_log_set()
     add("--after", metavar="TIME", help="score only the log's rows later than this")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bandit_lab.messages import say
 
 if TYPE_CHECKING:
+    from bandit_lab.commands.saved import Opener
     from bandit_lab.reports.results import Result
     from bandit_lab.runs.records import Record
 
@@ -23,9 +24,13 @@ def evaluate(flags: Namespace) -> None:
     elif flags.env or flags.env_set:
         from bandit_lab.commands.frozen import score_saved
 
-        scored = score_saved(flags.path, flags.env, flags.env_set or [], flags.rounds, flags.device)
+        scored = score_saved(
+            flags.path, flags.env, flags.env_set or [], flags.rounds, _opener(flags)
+        )
         _present(gather(scored), [], flags.out, flags)
-    elif flags.path.is_file() or flags.rounds is not None or flags.device:
+    elif (
+        flags.path.is_file() or flags.rounds is not None or flags.device or flags.agent or flags.set
+    ):
         raise ValueError(
             "give a folder of runs alone, or add --env or --env-set (or --log) to score agents"
         )
@@ -44,7 +49,13 @@ def _estimate(flags: Namespace) -> None:
     from bandit_lab.logs.source import Source
 
     source = Source(flags.log, dict(flags.log_set or []))
-    print_estimates(flags.path, source, flags.after, flags.unseen, flags.device, flags.json)
+    print_estimates(flags.path, source, flags.after, flags.unseen, _opener(flags), flags.json)
+
+
+def _opener(flags: Namespace) -> "Opener":
+    from bandit_lab.commands.saved import Opener
+
+    return Opener(flags.agent or [], flags.set or [], flags.device)
 
 
 def _finished(folder: Path, missing: list[str]) -> Iterator["Record"]:

@@ -1,5 +1,6 @@
 """Scoring saved agents on other data, greedily and without learning."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,10 +12,11 @@ import torch
 
 import agents
 from bandit_envs import BlockSpace, ContextSpace
+from bandit_lab.commands.saved import NotNamed, Opener
 from bandit_lab.messages import one_line, say
 from bandit_lab.runs.environments import env_keys, make_env
 from bandit_lab.runs.players import all_settings
-from bandit_lab.runs.records import AGENT, RECORD, Record, Run, run_folders, spell
+from bandit_lab.runs.records import AGENT, RECORD, Record, Run, digest, run_folders, spell
 from bandit_lab.runs.rules import Rule, check_rules, values_for
 
 # Added to a run's seed, so that its agent does not meet the draws and noise it learnt from.
@@ -26,17 +28,26 @@ def score_saved(
     env_id: str | None,
     env_set: list[tuple[str, Any]],
     rounds: int | None,
-    device: str | None,
+    opener: Opener,
 ) -> Iterator[Record]:
     """A record for each agent at `path`: on `env_id`, or else on its own environment."""
     if rounds is not None and rounds < 1:
         raise ValueError(f"rounds must be at least 1, not {rounds}")
     saved = _saved_agents(path, env_id)
     rules = [Rule(key, [value]) for key, value in env_set]
+    # Making such an environment would import a module that only the record names.
+    unnamed = {file: run.env for file, run in saved.items() if not env_id and ":" in run.env}
+    misfits = [
+        f"{file} needs your own code: add --env {shlex.quote(env)}" for file, env in unnamed.items()
+    ]
+    saved = {file: run for file, run in saved.items() if file not in unnamed}
     targets = {env_id or run.env for run in saved.values()}
-    check_rules(rules, {(target,): env_keys(target) for target in targets})
+    try:
+        check_rules(rules, {(target,): env_keys(target) for target in targets})
+    except ValueError as error:
+        raise ValueError("; ".join([str(error)] * bool(saved) + misfits[:1])) from error
 
-    misfits, scored = [], False
+    scored = False
     for file, trained in saved.items():
         target = env_id or trained.env
         chosen = values_for((target,), env_keys(target), rules)
@@ -46,7 +57,11 @@ def score_saved(
         env_settings = inherited | {key: value for key, [value] in chosen.items()}
         if "like" in env_keys(target) and "path" in inherited and "path" in chosen:
             env_settings.setdefault("like", inherited["path"])  # The features that it learnt.
-        agent = agents.load(file, device=device)
+        try:
+            agent = opener.open(file, agents.load)
+        except NotNamed as error:
+            misfits.append(str(error))
+            continue
         with make_env(target, env_settings, rounds, trained.seed) as env:
             try:
                 agent.check_spaces(env.observation_space, env.action_space)
@@ -81,12 +96,13 @@ def _check_classes(env: Any, trained: Run) -> None:
     classes = getattr(env.unwrapped, "classes", None)
     if classes is None or not isinstance(env.observation_space, BlockSpace | ContextSpace):
         return
-    if env.unwrapped.spec.id != trained.env.rpartition(":")[2]:
+    env_id = trained.env.rpartition(":")[2]  # Without its module, so that nothing is imported.
+    if env.unwrapped.spec.id != env_id:
         return
     with suppress(OSError):
         # Only the user's own files are read again: public data might have to be downloaded.
         if any(Path(str(value)).expanduser().exists() for value in trained.env_settings.values()):
-            with make_env(trained.env, trained.env_settings, None, trained.seed) as original:
+            with make_env(env_id, trained.env_settings, None, trained.seed) as original:
                 learnt = original.get_wrapper_attr("classes")
             if list(learnt) != list(classes):
                 raise ValueError(f"it learnt the classes {learnt}, not {classes}")
@@ -99,6 +115,7 @@ def _labelled(run: Run, trained: Run, agent: Any) -> Run:
     facts = trained.env_settings | {"rounds": trained.rounds}
     facts |= {"delay": trained.delay} if trained.delay else {}
     origin = {"trained_on": f"{trained.env}({spell(facts)})"}
+    run = replace(run, identity=digest([trained.configuration, run.env, run.env_settings]))
     return replace(run, overrides=run.overrides | origin, settings=run.settings | origin, delay=0)
 
 

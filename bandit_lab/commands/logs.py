@@ -8,26 +8,26 @@ from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 
-import xxhash
-
 import agents
 from bandit_lab import logs
+from bandit_lab.commands.saved import NotNamed, Opener
+from bandit_lab.logs.encoding import Encoding
+from bandit_lab.logs.rounds import Rounds
 from bandit_lab.logs.source import Source
 from bandit_lab.messages import say
 from bandit_lab.runs.environments import make_env
 from bandit_lab.runs.experiment import Experiment
-from bandit_lab.runs.plan import combinations
+from bandit_lab.runs.modules import module_names
+from bandit_lab.runs.plan import configure
 from bandit_lab.runs.players import (
-    accepted_by,
+    Spaces,
     agent_class,
-    agent_keys,
+    agent_options,
     all_settings,
     can_save,
-    check_preset,
     drives,
 )
-from bandit_lab.runs.records import RECORD, Record, Run, file_name, identifying, spell
-from bandit_lab.runs.rules import Target, check_rules, values_for
+from bandit_lab.runs.records import RECORD, Record, Run, digest, file_name, spell
 
 
 def write_run_logs(runs: Iterable[Run], out: Path, suffix: str) -> None:
@@ -64,48 +64,52 @@ def warm_started(runs: list[Run], source: Source) -> list[Run]:
 
 def save_warm_starts(experiment: Experiment, source: Source, out: Path, dry_run: bool) -> None:
     """Teach the log to each agent, for each of its settings and seeds, and save them all."""
-    keys: dict[Target, set[str]] = {(name,): agent_keys(name) for name in experiment.agent}
-    check_rules(experiment.agent_rules, keys)
     for name in experiment.agent:
         if not can_save(agent_class(name)):
             raise ValueError(f"{name} can't be saved, so it can be warm-started only with --env")
-        check_preset(name, experiment.preset)
     log = _read(source)
+    rounds = Rounds(log, Encoding.fit(log, source.picture_size))
+    found = configure(
+        experiment, [], lambda _: Spaces(rounds.observation_space, rounds.action_space)
+    )
     say(f"Learning from the earliest {len(log):,} rows (--split {source.share:g}).")
 
-    device = {"device": [experiment.device]} if experiment.device else {}
+    own = [f"--agent={name}" for name in experiment.agent if ":" in name]
     for name, seed in product(experiment.agent, experiment.seeds):
-        grid = device | values_for((name,), keys[name,], experiment.agent_rules)
-        for settings in combinations(grid):
-            label = " ".join(filter(None, [name, spell(settings), f"seed {seed}"]))
+        # Spellings of one value, such as 1 and 1.0, are one agent.
+        for key, chosen in {digest([source.digest, c.settings]): c for c in found[name,]}.items():
+            label = " ".join(filter(None, [name, spell(chosen.overrides), f"seed {seed}"]))
             if dry_run:
                 print(label)
                 continue
+            own += [f"--set={k}={text}" for k, text in module_names(chosen.overrides).items()]
             cls = agent_class(name)
-            settings |= accepted_by(cls, preset=experiment.preset, seed=seed)
+            settings = agent_options(cls, experiment.preset, chosen.overrides, seed)
             policy = logs.warm_start(cls, log, picture_size=source.picture_size, **settings)
-            chosen = identifying(all_settings(policy.agent, {}))
-            facts = json.dumps([source.digest, chosen], sort_keys=True)
-            digest = xxhash.xxh32_hexdigest(facts.encode())
-            path = out / file_name(f"{name}_{digest}_seed{seed}.safetensors")
+            path = out / file_name(f"{name}_{key}_seed{seed}.safetensors")
             policy.save(path)
             say(f"{label}: {path}")
     if not dry_run and source.share < 1:
         options = [f"{key}={value}" for key, value in source.options.items()]
         words = [str(out), "--log", source.path, *(["--log-set", *options] if options else [])]
+        words += dict.fromkeys(own)
         say(f"Done. To score the other rows: python evaluate.py {shlex.join(words)}")
 
 
 def print_estimates(
-    path: Path, source: Source, after: str | None, unseen: bool, device: str | None, as_json: bool
+    path: Path, source: Source, after: str | None, unseen: bool, opener: Opener, as_json: bool
 ) -> None:
     """Estimate the value of the agent at `path`, or of each one under that folder."""
     files = sorted(path.rglob("*.safetensors")) if path.is_dir() else [path]
     if not (files := [f for f in files if f == path or not f.name.startswith("checkpoint-")]):
         raise ValueError(f"{path} holds no saved agent")
-    log, summaries = _read(source), []
+    log, summaries, left_out = _read(source), [], []
     for file in files:
-        policy = logs.load_policy(file, device=device)
+        try:
+            policy = opener.open(file, logs.load_policy)
+        except NotNamed as error:
+            left_out.append(str(error))
+            continue
         try:
             result = logs.evaluate(policy, log, after=after, unseen=unseen)
         except ValueError as error:
@@ -114,6 +118,10 @@ def print_estimates(
         summaries.append({"file": str(file), **agent, **asdict(result)})
         if not as_json:
             print(f"{file}\n{result}\n")
+    if not summaries:
+        raise ValueError(left_out[0])
+    for line in left_out:
+        say(f"left out: {line}")
     if as_json:
         print(json.dumps(summaries, indent=2))
 

@@ -30,6 +30,7 @@ def train(flags: Namespace) -> None:
         return
 
     # These import torch, which takes seconds: --help and the mistakes above don't wait for it.
+    from bandit_lab.runs.migration import take_over
     from bandit_lab.runs.plan import plan
     from bandit_lab.runs.sweep import Sweep
     from bandit_lab.runs.workers import open_workers
@@ -45,6 +46,7 @@ def train(flags: Namespace) -> None:
         print(*runs, f"{len(runs):,} runs", sep="\n")
         return
 
+    runs = take_over(runs, out)
     sweep = Sweep(runs, out, flags.checkpoint_every, experiment.keep_agents)
     with open_workers(min(flags.jobs, len(runs)), flags.scheduler) as workers:
         sweep.play(workers)

@@ -106,10 +106,15 @@ def grids(results: Iterable[Result]) -> list[list[Result]]:
 
 
 def varied(results: list[Result]) -> list[str]:
-    """The settings that differ among these results."""
+    """The settings that differ among these results. One that is in force only for some of them
+    differs by its absence only if the user gave it."""
     settings = [result.run.settings for result in results]
-    keys = sorted(set().union(*settings))
-    return [key for key in keys if any(s.get(key) != settings[0].get(key) for s in settings)]
+    given = {"warm_start"}.union(*(result.run.overrides for result in results))
+    values = {
+        key: [s.get(key) for s in settings if key in s or key in given]
+        for key in sorted(set().union(*settings))
+    }
+    return [key for key, found in values.items() if any(value != found[0] for value in found)]
 
 
 def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

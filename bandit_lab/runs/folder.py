@@ -1,6 +1,7 @@
 """One run's folder. Only the command that holds its lock writes to it; workers never do."""
 
 import traceback
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -32,7 +33,8 @@ class RunFolder:
         """The last checkpoint, or the start of the run if there is none."""
         if not (self.path / RECORD).exists():
             return Checkpoint(Record(self.run))
-        record = Record.read(self.path / RECORD)
+        # The command says what is played, and so what is imported; the record never does.
+        record = replace(Record.read(self.path / RECORD), run=self.run)
         if record.finished:
             return Checkpoint(record)
         if not self._agent_path(record).exists():

@@ -1,106 +1,149 @@
 """Turning an experiment into its runs, and finding its mistakes before any of them starts."""
 
 import itertools
-import math
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
-from bandit_lab.runs.environments import Horizon, env_keys, make_env
+from bandit_lab.messages import say
+from bandit_lab.runs.environments import env_keys, make_env
 from bandit_lab.runs.experiment import Experiment
-from bandit_lab.runs.players import (
-    agent_class,
-    agent_keys,
-    all_settings,
-    check_preset,
-    drives,
-    make_agent,
-)
+from bandit_lab.runs.grids import AgentGrid, Configuration, Grid
+from bandit_lab.runs.players import Spaces, agent_class, agent_keys, check_preset, drives
 from bandit_lab.runs.records import Run
-from bandit_lab.runs.rules import Target, check_rules, values_for
+from bandit_lab.runs.rules import Target, check_rules, scopes, values_for
 
 MAX_RUNS = 100_000
-Grid = dict[str, list[Any]]
+Plan = dict[Target, list[Configuration]]
 
 
 def plan(experiment: Experiment, remote: bool = False) -> list[Run]:
     """Every run, having built each configuration once. `remote`: the devices are elsewhere."""
-    grids = agent_grids(experiment)
-    if (count := count_settings(grids) * len(experiment.seeds)) > MAX_RUNS:
-        raise ValueError(f"that is {count:,} runs, and the limit is {MAX_RUNS:,}")
+    for from_flag in (True, False):
+        envs = experiment.env + ([] if from_flag else experiment.file_envs)
+        rules = [rule for rule in experiment.env_rules if rule.from_flag == from_flag]
+        check_rules(rules, {(env,): env_keys(env) for env in envs})
+
+    @cache
+    def task(env_id: str) -> tuple[Spaces, dict[str, Any], int]:
+        chosen = values_for((env_id,), env_keys(env_id), experiment.env_rules)
+        settings = {key: value for key, [value] in chosen.items()}
+        rounds = settings.pop("rounds", experiment.rounds)
+        with make_env(env_id, settings, rounds, experiment.seeds[0]) as env:
+            spaces = Spaces(env.observation_space, env.action_space)
+        return spaces, settings, env.rounds
 
     runs = {}
-    for env_id in experiment.env:
-        chosen = values_for((env_id,), env_keys(env_id), experiment.env_rules)
-        env_settings = {key: value for key, [value] in chosen.items()}
-        rounds = env_settings.pop("rounds", experiment.rounds)
-        with make_env(env_id, env_settings, rounds, experiment.seeds[0]) as env:
-            for agent in experiment.agent:
-                for overrides in combinations(grids[env_id, agent]):
-                    resolved = _resolve(agent, env, experiment.preset, overrides, remote)
-                    for seed in experiment.seeds:
-                        run = Run(
-                            env=env_id,
-                            env_settings=env_settings,
-                            agent=agent,
-                            preset=experiment.preset,
-                            overrides=overrides,
-                            settings=resolved,
-                            rounds=env.rounds,
-                            delay=experiment.delay,
-                            seed=seed,
-                        )
-                        runs[run.name] = run
+    found = configure(experiment, experiment.env, lambda target: task(target[0])[0], remote)
     # Seed by seed, so that a sweep cut short has already tried every setting.
-    return sorted(runs.values(), key=lambda run: experiment.seeds.index(run.seed))
+    for seed, (env_id, agent) in itertools.product(experiment.seeds, found):
+        _, env_settings, rounds = task(env_id)
+        for configuration in found[env_id, agent]:
+            run = Run(
+                env=env_id,
+                env_settings=env_settings,
+                agent=agent,
+                preset=experiment.preset,
+                overrides=configuration.overrides,
+                settings=configuration.settings,
+                rounds=rounds,
+                delay=experiment.delay,
+                seed=seed,
+            )
+            runs[run.name] = run
+    return list(runs.values())
 
 
-def agent_grids(experiment: Experiment) -> dict[Target, Grid]:
-    """The values that the experiment gives each setting, for each environment and agent."""
-    _check_names(experiment)
-    grids: dict[Target, Grid] = {}
-    for env_id, agent in itertools.product(experiment.env, experiment.agent):
-        keys = agent_keys(agent)
-        device = {"device": [experiment.device]} if experiment.device and "device" in keys else {}
-        grids[env_id, agent] = device | values_for((env_id, agent), keys, experiment.agent_rules)
-    return grids
+def configure(
+    experiment: Experiment,
+    envs: list[str],
+    spaces: Callable[[Target], Spaces],
+    remote: bool = False,
+) -> Plan:
+    """The configurations of each `(env, agent)`, or of each `(agent,)` if there are no `envs`."""
+    targets = _targets(envs, experiment.agent)
+    in_file = _targets(
+        envs and envs + experiment.file_envs, experiment.agent + experiment.file_agents
+    )
+    _check_names(experiment, targets, in_file)
+
+    grids, estimate = {}, 0
+    for target in targets:
+        given = spaces(target), experiment.preset, grid_for(experiment, target), remote
+        with _about(target):
+            grids[target] = AgentGrid(target[-1], *given)
+            estimate += grids[target].estimate()
+        _check_size(estimate * len(experiment.seeds))
+
+    found: Plan = {target: [] for target in targets}
+    count = 0
+    for target, grid in grids.items():
+        with _about(target):
+            for configuration in grid.configurations():
+                found[target].append(configuration)
+                _check_size(count := count + len(experiment.seeds))
+
+    left_out = {scope for target in in_file if target not in found for scope in scopes(target)}
+    for rule in experiment.agent_rules:
+        reached = [(t, c) for t in found if rule.scope in scopes(t) for c in found[t]]
+        idle = all(rule.name in configuration.skipped for _, configuration in reached)
+        if idle and (rule.from_flag or rule.scope not in left_out):
+            target, configuration = reached[0]
+            with _about(target):
+                raise ValueError(grids[target].reason(rule.name, configuration))
+    _say_skipped(found)
+    return found
 
 
-def count_settings(grids: dict[Target, Grid]) -> int:
-    return sum(math.prod(map(len, grid.values())) for grid in grids.values())
+def grid_for(experiment: Experiment, target: Target) -> Grid:
+    """The values that the experiment offers for each setting."""
+    takes_device = experiment.device and "device" in agent_keys(target[-1])
+    device: Grid = {"device": [experiment.device]} if takes_device else {}
+    rules = experiment.agent_rules
+    return device | values_for(target, {rule.name for rule in rules}, rules)
 
 
-def combinations(grid: Grid) -> Iterator[dict[str, Any]]:
-    """
-    >>> list(combinations({"nu": [1, 2], "lam": [3]}))
-    [{'nu': 1, 'lam': 3}, {'nu': 2, 'lam': 3}]
-    """
-    for values in itertools.product(*grid.values()):
-        yield dict(zip(grid, values, strict=True))
+def _targets(envs: list[str], agents: list[str]) -> list[Target]:
+    return list(itertools.product(envs, agents) if envs else zip(agents))
 
 
-def _check_names(experiment: Experiment) -> None:
+def _check_names(experiment: Experiment, targets: list[Target], in_file: list[Target]) -> None:
     for agent in experiment.agent:
         check_preset(agent, experiment.preset)
         if experiment.delay and drives(agent_class(agent)):
             raise ValueError(f"{agent} cannot take late rewards; leave out --delay")
-    for from_flag in (True, False):
-        envs = experiment.env + ([] if from_flag else experiment.file_envs)
-        agents = experiment.agent + ([] if from_flag else experiment.file_agents)
-        of_envs: dict[Target, set[str]] = {(env,): env_keys(env) for env in envs}
-        of_agents: dict[Target, set[str]] = {(e, a): agent_keys(a) for e in envs for a in agents}
-        check_rules([r for r in experiment.env_rules if r.from_flag == from_flag], of_envs)
-        check_rules([r for r in experiment.agent_rules if r.from_flag == from_flag], of_agents)
+    for from_flag, reached in ((True, targets), (False, in_file)):
+        rules = [rule for rule in experiment.agent_rules if rule.from_flag == from_flag]
+        names = [rule.name for rule in rules]
+        check_rules(rules, {target: agent_keys(target[-1], names) for target in reached})
 
 
-def _resolve(
-    name: str, env: Horizon, preset: str, overrides: dict[str, Any], remote: bool
-) -> dict[str, Any]:
-    """All the settings of an agent with these overrides, or the reason that there is none."""
-    here = overrides | ({"device": "cpu"} if remote and "device" in overrides else {})
+def _check_size(count: int) -> None:
+    if count > MAX_RUNS:
+        raise ValueError(f"that is {count:,} runs or more, and the limit is {MAX_RUNS:,}")
+
+
+def _say_skipped(found: Plan) -> None:
+    """A line for each key. An agent that skips it everywhere is named alone."""
+    for key in dict.fromkeys(key for some in found.values() for c in some for key in c.skipped):
+        skips = {target: [key in c.skipped for c in found[target]] for target in found}
+        names = []
+        for target in (target for target in found if any(skips[target])):
+            if all(all(skips[other]) for other in found if other[-1] == target[-1]):
+                names.append(target[-1])
+            else:
+                names.append(("" if all(skips[target]) else "some runs of ") + _spell(target))
+        say(f"{key} has no effect on {', '.join(dict.fromkeys(names))}: skipped there.")
+
+
+def _spell(target: Target) -> str:
+    return " on ".join(reversed(target))
+
+
+@contextmanager
+def _about(target: Target) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # The runs themselves will warn.
-            settings = all_settings(make_agent(name, env, preset, here, seed=0), overrides)
+        yield
     except ValueError as error:
-        raise ValueError(f"{name} on {env.spec.id if env.spec else env}: {error}") from error
-    return settings | {key: overrides[key] for key in ["device"] if key in overrides}
+        raise ValueError(f"{_spell(target)}: {error}") from error

@@ -24,20 +24,18 @@ class Run:
     agent: str
     preset: str
     overrides: dict[str, Any]  # The settings that the user gave.
-    settings: dict[str, Any]  # Every setting, the preset's included.
+    settings: dict[str, Any]  # Every setting in force, the preset's included.
     rounds: int
     delay: int
     seed: int
     warm_start: dict[str, Any] | None = None  # A log to learn first; `settings` has its hash.
+    identity: str = ""  # The hash in its folder's name, where that is known already.
 
     @property
     def configuration(self) -> str:
         """Equal for runs that differ only in their seed."""
-        ignored = ("seed", "overrides", "warm_start")
-        facts = {k: v for k, v in vars(self).items() if k not in ignored}
-        facts["settings"] = identifying(self.settings)
-        facts = json.loads(json.dumps(facts), parse_int=float)  # nu=1 is nu=1.0.
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
+        ignored = ("seed", "overrides", "warm_start", "identity")
+        return self.identity or digest({k: v for k, v in vars(self).items() if k not in ignored})
 
     @property
     def draws_seed(self) -> int:
@@ -86,17 +84,17 @@ class Record:
 
     def to_json(self) -> str:
         regrets = [None if np.isnan(regret) else regret for regret in self.regrets]
-        return json.dumps(
-            {"format": FORMAT, **vars(self), "run": asdict(self.run), "regrets": regrets}
-        )
+        run = {key: value for key, value in asdict(self.run).items() if key != "identity"}
+        return json.dumps({"format": FORMAT, **vars(self), "run": run, "regrets": regrets})
 
     @classmethod
     def read(cls, path: Path) -> "Record":
         try:
             fields = dict(json.loads(path.read_bytes()))
             if (version := fields.pop("format")) == FORMAT:
-                record = cls(Run(**fields.pop("run")), **fields)
-                record.run.settings.update(_implied(record.run.settings) | record.run.settings)
+                record = cls(Run(**fields.pop("run"), identity=identity_of(path.parent)), **fields)
+                if record.propensities and record.versions.get("cnn-ucb", "").startswith("0.1."):
+                    record.run.settings.update(IMPLIED | record.run.settings)
                 columns = np.array([record.actions, record.rewards, record.regrets], dtype=float)
                 record.regrets = columns[2].tolist()
                 return record
@@ -105,13 +103,15 @@ class Record:
         raise ValueError(f"{path} has format {version}, not {FORMAT}; upgrade cnn-ucb to read it")
 
 
-def identifying(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings that name a file. Implied ones are left out, so older files keep their names."""
-    return dict(item for item in settings.items() if item not in _implied(settings).items())
+def digest(facts: Any) -> str:
+    facts = json.loads(json.dumps(facts), parse_int=float)  # nu=1 is nu=1.0.
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def _implied(settings: dict[str, Any]) -> dict[str, Any]:
-    return IMPLIED if "early_steps" in settings else {}
+def identity_of(folder: Path) -> str:
+    """The hash in a run's folder's name, unless it has been renamed."""
+    found = re.search(r"_([0-9a-f]{10})_seed\d+$", folder.absolute().name)
+    return found[1] if found else ""
 
 
 def file_name(text: str) -> str:

@@ -17,6 +17,7 @@ import torch
 
 import agents
 from bandit_lab.runs.environments import make_env
+from bandit_lab.runs.modules import build_modules
 from bandit_lab.runs.players import agent_class, can_save, drives, make_agent
 from bandit_lab.runs.records import Record, Run
 
@@ -43,7 +44,7 @@ def play(
     saves = can_save(cls)
     with make_env(run.env, run.env_settings, run.rounds, run.seed) as env:
         if start.agent is not None:
-            agent = _from_bytes(start.agent)
+            agent = _from_bytes(start.agent, build_modules(run.overrides, run.seed))
         else:
             _import_what_it_needs(run, env)
             began = time.perf_counter()
@@ -116,11 +117,11 @@ def _to_bytes(agent: Any) -> bytes:
         return path.read_bytes()
 
 
-def _from_bytes(saved: bytes) -> Any:
+def _from_bytes(saved: bytes, modules: dict[str, Any]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "checkpoint")).write_bytes(saved)
         try:
-            return agents.load(path)
+            return agents.load(path, **modules)
         except ValueError as error:
             cause = str(error).replace(str(path), "the run's checkpoint")
             raise ValueError(f"{cause}; delete the run's folder to play it again") from error

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
+from torch import nn
 
 import agents
 from bandit_envs import ArmSpace, ContextSpace
@@ -45,6 +46,21 @@ class Counting:
 
 class Heir(agents.LinUCB):
     """A subclass of one of ours."""
+
+
+class Dice(agents.LinUCB):
+    """One of ours under another rule."""
+
+    rule_type = agents.Thompson
+
+
+class Playful(Counting):
+    def play(self, arm):
+        raise AssertionError("this is no play(env, seed)")
+
+
+def small():
+    return nn.Sequential(nn.Linear(4, 6), nn.Dropout(0.1), nn.ReLU())
 
 
 class Driver:

@@ -1,9 +1,10 @@
+import math
 from pathlib import Path
 
 import pytest
 
 from bandit_lab.runs.experiment import Experiment
-from bandit_lab.runs.plan import agent_grids, count_settings
+from bandit_lab.runs.plan import grid_for
 
 FILE = """
 env = ["SyntheticBandit-v0", "outsiders:Ladder-v0"]
@@ -21,18 +22,19 @@ lin-ucb.lam = 7
 @pytest.mark.parametrize(("name", "runs"), [("paper", 1320), ("comparison", 160)])
 def test_the_shipped_experiments_have_the_papers_size(project, name, runs):
     experiment = Experiment.read(project / "experiments" / f"{name}.toml", {})
-    assert count_settings(agent_grids(experiment)) * len(experiment.seeds) == runs
+    grids = [grid_for(experiment, (e, a)) for e in experiment.env for a in experiment.agent]
+    assert sum(math.prod(map(len, grid.values())) for grid in grids) * len(experiment.seeds) == runs
 
 
 def test_the_papers_file_gives_cifar_its_own_values(project):
-    grids = agent_grids(Experiment.read(project / "experiments" / "paper.toml", {}))
-    assert grids["Cifar10Bandit-v0", "cnn-epsilon"] == {
+    paper = Experiment.read(project / "experiments" / "paper.toml", {})
+    assert grid_for(paper, ("Cifar10Bandit-v0", "cnn-epsilon")) == {
         "epsilon": [0.01, 0.1, 0.2],
         "input_mean": [0.5],
         "input_std": [0.5],
         "max_steps": [10_000],
     }
-    assert grids["MnistBandit-v0", "cnn-epsilon"] == {"epsilon": [0.01, 0.1, 0.2]}
+    assert grid_for(paper, ("MnistBandit-v0", "cnn-epsilon")) == {"epsilon": [0.01, 0.1, 0.2]}
 
 
 def test_a_file_runs_every_combination(train, records):
@@ -46,6 +48,12 @@ def test_flags_choose_part_of_a_file_and_override_it(train, records):
     train("mine.toml --env SyntheticBandit-v0 --agent lin-ucb --seeds 5 --set nu=9")
     [record] = records("runs/mine")
     assert (record["run"]["overrides"], record["run"]["seed"]) == ({"nu": 9, "lam": 7}, 5)
+
+
+def test_a_files_key_may_be_for_an_agent_that_the_flags_leave_out(train, capsys):
+    Path("mine.toml").write_text('agent = ["random", "lin-ucb"]\n[grid]\nnu = [1, 2]')
+    train("mine.toml --agent random --dry-run")
+    assert capsys.readouterr().out.endswith("1 runs\n")
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,16 @@ def stop_at(monkeypatch, seed, played, error):
     monkeypatch.setattr(Record, "to_json", failing)
 
 
-@pytest.mark.parametrize("agent", ["lin-ucb", "random", "outsiders:Heir", "cnn-ts --delay 5"])
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "lin-ucb",
+        "random",
+        "outsiders:Dice",
+        "cnn-ts --delay 5",
+        "cnn-ucb --set network=outsiders:small",
+    ],
+)
 def test_an_interrupted_run_goes_on_as_if_never_stopped(
     train, monkeypatch, capsys, same_as_unstopped, agent
 ):

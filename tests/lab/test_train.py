@@ -92,6 +92,32 @@ def test_an_agent_that_has_play_drives_the_environment(train, records, capsys):
     assert [record["regrets"] for record in records("out")] == [[1, 1, 1]]
 
 
+def test_an_agent_that_has_act_and_observe_is_not_asked_to_play(train, records):
+    train(f"{LADDER} --agent outsiders:Playful --rounds 4 --delay 1")
+    assert records("out")[0]["actions"] == [0, 0, 1, 2]
+
+
+def test_a_key_is_skipped_where_it_has_no_effect(train, capsys):
+    train(f"{SMALL} --agent random neural-ucb --grid smoothing=0,0.1 loss=squared,auto --dry-run")
+    out, err = capsys.readouterr()
+    assert [line.split(" ", 1)[1] for line in out.splitlines()] == [
+        "random seed 0",
+        "neural-ucb loss=squared seed 0",
+        "neural-ucb loss=auto smoothing=0 seed 0",
+        "neural-ucb loss=auto smoothing=0.1 seed 0",
+        "runs",
+    ]
+    assert "smoothing has no effect on random, some runs of neural-ucb on Synthetic" in err
+
+
+def test_planning_for_a_cluster_keeps_what_needs_its_gpus(train, capsys):
+    flags = "--agent lin-ucb cnn-ucb --device cuda --set cuda_graphs=true --scheduler unused"
+    train(f"{SMALL} {flags} --dry-run")
+    out = capsys.readouterr().out
+    assert "lin-ucb device=cuda seed" in out
+    assert "cnn-ucb cuda_graphs=True device=cuda seed" in out
+
+
 def test_agents_need_not_be_kept(train):
     train(f"{SMALL} --agent lin-ucb --no-keep-agents --checkpoint-every 0")
     assert list(Path("out").rglob("*.safetensors")) == []
@@ -104,7 +130,11 @@ def test_agents_need_not_be_kept(train):
         ("--agent lin_ucb", "did you mean 'lin-ucb'"),
         ("--env MnistBandit", "did you mean 'MnistBandit-v0'"),
         ("--agent lin-ucb --set nuu=1", "'nuu' is no setting of lin-ucb; did you mean 'nu'"),
-        ("--agent lin-ucb random --set random.nu=1", "'nu' is no setting of random"),
+        ("--agent lin-ucb random --set random.nu=1", "'nu' has no effect on this random"),
+        ("--set momentum=0.5", "'momentum' has no effect on this cnn-ucb"),
+        ("--agent lin-ucb --set xyzzy=1", "no setting 'xyzzy'; it has"),
+        ("--set network=outsiders:nothing", "outsiders has no function nothing"),
+        ("--set network=builtins:dict", "must return an nn.Module, not dict"),
         ("--agent lin-ucb --set cnn-ucb.nu=1", "'cnn-ucb' is not among"),
         ("--agent lin-ucb --grid lam=1,-1", "lam"),
         ("--agent lin-ucb --set nu=high", "nu"),
