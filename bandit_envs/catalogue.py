@@ -72,7 +72,7 @@ class Catalogue:
         )
 
     def __hash__(self) -> int:
-        return hash(self.ids)
+        return hash((len(self), self.ids[0]))  # Cheap at any size.
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

@@ -64,6 +64,8 @@ def starts_with_header(columns: list[pa.Array]) -> bool | None:
 
 
 def _find_separator(lines: list[str]) -> str:
+    if lines and lines[0].strip(' "').lower() == "id":  # One column, whose ids may hold spaces.
+        return ","
     for candidates in (COMMON_SEPARATORS, RARE_SEPARATORS):
         shapes = {separator: _usual_width(lines, separator) for separator in candidates}
         agreeing = {separator: rows for separator, (width, rows) in shapes.items() if width > 1}
