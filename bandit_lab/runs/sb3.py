@@ -1,5 +1,6 @@
 """PPO, A2C and DQN from stable-baselines3, unmodified, on settings that suit a bandit."""
 
+import functools
 import math
 import random
 from abc import ABC, abstractmethod
@@ -15,7 +16,7 @@ import torch._dynamo  # Or the first optimiser imports it, inside a timed run.
 from pydantic.dataclasses import dataclass
 from torch.nn.functional import adaptive_avg_pool2d
 
-from bandit_envs import BlockSpace, ContextSpace
+from bandit_envs import BlockSpace, Catalogue, ContextSpace, ItemSpace
 from bandit_lab.runs.validation import STRICT, Count, Several, Share, validated
 
 try:
@@ -25,6 +26,7 @@ except ImportError as error:
     raise ImportError('the sb3 agents need the sb3 extra: pip install ".[sb3]"') from error
 
 LARGEST_SIDE = 32
+ITEM_SIDE = 8  # Smaller, since a catalogue may offer hundreds of pictures at once.
 REPLAY_BYTES = 400_000_000
 
 
@@ -62,6 +64,8 @@ def flatten(space: gym.Space, arms: Any) -> np.ndarray:
     """Any observation as a vector (D,): blocks without their zeros, large images shrunk."""
     if isinstance(space, gym.spaces.Dict):
         return np.concatenate([flatten(part, arms[key]) for key, part in space.items()])
+    if isinstance(space, ItemSpace):
+        return _item_vectors(space.catalogue)[arms].ravel()
     if not isinstance(space, gym.spaces.Box):
         return np.asarray(gym.spaces.flatten(space, arms), dtype=np.float32)
     inputs = torch.tensor(arms[0, 0] if isinstance(space, BlockSpace) else arms).float()
@@ -71,6 +75,20 @@ def flatten(space: gym.Space, arms: Any) -> np.ndarray:
     if inputs.ndim == image_axes and max(inputs.shape[-2:]) > LARGEST_SIDE:
         inputs = adaptive_avg_pool2d(inputs, LARGEST_SIDE)
     return inputs.flatten().numpy()
+
+
+@functools.lru_cache(maxsize=1)
+def _item_vectors(catalogue: Catalogue) -> np.ndarray:
+    """(N, D): each item's features and shrunk picture, or else the binary digits of its row."""
+    parts = [catalogue.features]
+    if catalogue.pictures is not None:
+        side = min(ITEM_SIDE, *catalogue.pictures.shape[2:])
+        small = [adaptive_avg_pool2d(torch.tensor(p) / 255, side) for p in catalogue.pictures]
+        parts.append(torch.stack(small).flatten(1).numpy()[catalogue.picture_of])
+    elif not catalogue.feature_names:
+        rows = np.arange(len(catalogue))[:, None]
+        parts.append((rows >> np.arange((len(catalogue) - 1).bit_length())) & 1)
+    return np.hstack(parts, dtype=np.float32)
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -9,7 +9,8 @@ from PIL import Image
 from pyarrow import parquet
 
 import agents
-from bandit_envs import ArmSpace
+from agents.runner import Round
+from bandit_envs import ArmSpace, Catalogue
 from bandit_lab import logs
 from bandit_lab.logs import table_writer
 from bandit_lab.logs.encoding import Encoding
@@ -162,6 +163,40 @@ def test_a_written_log_reads_back_exactly(tmp_path, monkeypatch, env_id, options
         seen = {key: batch[key][i] for key in r.arms} if isinstance(batch, dict) else batch[i]
         shown = r.arms[0, 0] if "observation" in options else r.arms
         assert data_equivalence(seen, shown, exact=True)
+
+
+def write_items(path, catalogue):
+    env = gym.make("CatalogueBandit-v0", catalogue=catalogue, rates=[0, 1, 1], arms=2, rounds=12)
+    env.reset(seed=0)
+    played = []
+    for _ in range(12):
+        rows = env.unwrapped.shown
+        played.append(Round(rows, None, 1, 0.5, env.step(1)[1], 0.0, {}))
+    logs.write_log(path, played, env)
+    return played
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize(
+    "described",
+    [{}, {"features": [[1, 2], [3, 4], [5, 6]]}, {"pictures": np.zeros((3, 3, 4, 4), np.uint8)}],
+    ids=["ids", "features", "pictures"],
+)
+def test_a_catalogues_items_keep_their_ids_in_a_log(tmp_path, suffix, described):
+    ids = ["007", "7", "red hat"]
+    played = write_items(tmp_path / f"log{suffix}", Catalogue(ids, **described))
+    offers = logs.read_log(tmp_path / f"log{suffix}").offers
+    assert [offers.ids[arm] for arm in offers.shown] == [ids[r.arms[1]] for r in played]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("a|b", "lists ids as"), ("a,b", "write a .parquet log"), ("7.0", "tell the id '7.0' from")],
+)
+def test_ids_that_a_log_cannot_hold_are_refused(tmp_path, name, message):
+    with pytest.raises(ValueError, match=message):
+        write_items(tmp_path / "log.csv", Catalogue(["hat", "7", name]))
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_interrupted_log_leaves_the_old_one_whole(tmp_path):

@@ -16,6 +16,7 @@ from bandit_lab.runs.sb3 import A2CAgent, DQNAgent, PPOAgent, flatten
 
 IMAGES, LABELS = np.zeros((10, 1, 40, 40), np.uint8), np.arange(10)
 ARGUMENTS = {
+    "CatalogueBandit-v0": {"catalogue": bandit_envs.Catalogue(["a", "b"]), "rates": [0.1, 0.9]},
     "MnistBandit-v0": {"split": "sample"},
     "ArrayBandit-v0": {"x": IMAGES, "y": LABELS},
     "ImageFolderBandit-v0": {"root": "photos", "size": 16},
@@ -79,6 +80,18 @@ def test_blocks_lose_their_zeros_and_large_images_shrink():
     assert flatten(bandit_envs.BlockSpace(0, 9, (2, 2, 2)), blocks).tolist() == [3, 4]
     space = bandit_envs.ArmSpace(0, 1, (5, 3, 64, 64))
     assert flatten(space, space.sample()).shape == (5 * 3 * 32 * 32,)
+
+
+def test_items_are_their_features_and_pictures_or_else_their_rows_digits():
+    def seen(**described):
+        space = bandit_envs.ItemSpace(bandit_envs.Catalogue(["a", "b", "c"], **described), arms=2)
+        return flatten(space, np.array([2, 1])).tolist()
+
+    assert seen() == [0, 1, 1, 0]
+    assert seen(features=[[5], [6], [7]]) == [7, 6]
+    white = np.full((1, 3, 16, 16), 255, np.uint8)
+    both = seen(features=[[5], [6], [7]], pictures=white, picture_of=[0, 0, 0])
+    assert both == [7, *[1] * 192, 6, *[1] * 192]
 
 
 def test_a_masked_arm_is_never_played():
