@@ -63,8 +63,14 @@ class VectorTrunk(nn.Module):
         return F.layer_norm(x, x.shape[1:])
 
 
+class _LazyBuffer(nn.UninitializedBuffer):
+    """Torch's own cannot be copied."""
+
+    def __deepcopy__(self, memo: dict) -> "_LazyBuffer":
+        return _LazyBuffer(dtype=self.dtype)
+
+
 def own_trunk(module: nn.Module) -> nn.Module:
     """A copy, so that the user's module stays as it is and can start other agents."""
-    # Torch cannot copy a lazy layer's buffers.
-    lazy = {id(x): type(x)(dtype=x.dtype) for x in module.buffers() if nn.parameter.is_lazy(x)}
+    lazy = {id(x): _LazyBuffer(dtype=x.dtype) for x in module.buffers() if nn.parameter.is_lazy(x)}
     return copy.deepcopy(module, lazy).to("cpu", torch.float32)
