@@ -71,6 +71,7 @@ class NeuralModel(Model):
         super().__init__(task, options, rng)
         if isinstance(self.settings.network, torch.nn.Module):  # A restart needs it as it is now.
             options.given["network"] = own_trunk(self.settings.network)
+            self.settings = options.take(NeuralSettings)
         self.options, self.loss = options, options.take(LossSettings)
         options.rule_out(self.loss.loss == "squared", "smoothing balance", "its loss is squared")
         idle = "uncertainty" if self.settings.training == "descent" else "lam uncertainty"
