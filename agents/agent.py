@@ -99,7 +99,8 @@ class BanditAgent:
                 from_backbone=self.encoder.backbone is not None,
                 needs_width=self.rule_type.needs_width,
             )
-            self.model = self.model_type.build(task, options, self.rng.spawn(1)[0])
+            rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xA6E47, 1)))
+            self.model = self.model_type.build(task, options, rng)
         options.take(self.rule_type)
         self.settings = options.finish(self.name, strict)
         self.rule = self.build_rule()
@@ -110,7 +111,7 @@ class BanditAgent:
     def reseed(self, seed: int | None) -> None:
         """Draw actions from a new generator."""
         # The key keeps this stream apart from an environment's with the same seed.
-        self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xA6E47,)))
+        self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xA6E47, 0)))
         self._seeded = seed is not None
 
     def act(self, arms: Any, mask: Any = None, explore: bool = True) -> int:
