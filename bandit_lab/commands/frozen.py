@@ -1,6 +1,7 @@
 """Scoring saved agents on other data, greedily and without learning."""
 
 import shlex
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -35,8 +36,7 @@ def score_saved(
         raise ValueError(f"rounds must be at least 1, not {rounds}")
     saved = _saved_agents(path, env_id)
     rules = [Rule(key, [value]) for key, value in env_set]
-    # Making such an environment would import a module that only the record names.
-    unnamed = {file: run.env for file, run in saved.items() if not env_id and ":" in run.env}
+    unnamed = {file: run.env for file, run in saved.items() if not env_id and _imports(run.env)}
     misfits = [
         f"{file} needs your own code: add --env {shlex.quote(env)}" for file, env in unnamed.items()
     ]
@@ -76,6 +76,12 @@ def score_saved(
         raise ValueError(misfits[0])
     for line in misfits:
         say(f"left out: {line}")
+
+
+def _imports(env_id: str) -> bool:
+    """Whether making this environment would import a module, which a record must never cause."""
+    module = env_id.rpartition(":")[0]
+    return bool(module) and module not in sys.modules
 
 
 def _saved_agents(path: Path, env_id: str | None) -> dict[Path, Run]:

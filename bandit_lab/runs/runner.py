@@ -44,7 +44,7 @@ def play(
     saves = can_save(cls)
     with make_env(run.env, run.env_settings, run.rounds, run.seed) as env:
         if start.agent is not None:
-            agent = _from_bytes(start.agent, build_modules(run.overrides, run.seed))
+            agent = _from_bytes(start.agent, cls, build_modules(run.overrides, run.seed))
         else:
             _import_what_it_needs(run, env)
             began = time.perf_counter()
@@ -117,11 +117,14 @@ def _to_bytes(agent: Any) -> bytes:
         return path.read_bytes()
 
 
-def _from_bytes(saved: bytes, modules: dict[str, Any]) -> Any:
+def _from_bytes(saved: bytes, cls: Any, modules: dict[str, Any]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "checkpoint")).write_bytes(saved)
         try:
-            return agents.load(path, **modules)
+            agent = agents.load(path, **modules)
+            if agent.name != cls.name:  # Release 0.2 saved a subclass under its parent's name.
+                raise ValueError(f"{path} holds a {agent.name}, not a {cls.name}")
+            return agent
         except ValueError as error:
             cause = str(error).replace(str(path), "the run's checkpoint")
             raise ValueError(f"{cause}; delete the run's folder to play it again") from error

@@ -77,6 +77,7 @@ def stop_at(monkeypatch, seed, played, error):
         "outsiders:Dice",
         "cnn-ts --delay 5",
         "cnn-ucb --set network=outsiders:small",
+        "cnn-ucb --set backbone=outsiders:small",
     ],
 )
 def test_an_interrupted_run_goes_on_as_if_never_stopped(
