@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=300)
     parser.add_argument("--agent", nargs="+", default=list(agents.AGENTS))
     options = parser.parse_args()
-    gym.register("ArrayDigits-v0", digits)
+    gym.register("ArrayDigits-v0", digits)  # type: ignore[arg-type]
     environments = {
         "MnistBandit-v0": {},
         "NotMnistBandit-v0": {},

@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
+from typing import cast
 
 import gymnasium as gym
 import numpy as np
@@ -48,7 +49,7 @@ def coverage(folder: Path) -> None:
     for case, (env_id, exploring, counted) in CASES.items():
         game = gym.make(env_id, x=small, y=labels[::10], rounds=TRUTH_ROUNDS).unwrapped
         rng = np.random.default_rng(0)
-        env = TransformReward(game, lambda r, rng=rng, p=counted: r * (rng.random() < p))
+        env = TransformReward(game, lambda r, rng=rng, p=counted: r * (rng.random() < p))  # type: ignore[misc]
         agent = agents.make("lin-ucb", env.observation_space, env.action_space, seed=0)
         for played in logging_policy(game, 1.0, 3_000, seed=REPEATS):
             agent.observe(played.arms, played.action, played.reward)
@@ -72,7 +73,7 @@ def coverage(folder: Path) -> None:
 
 def logging_policy(env: gym.Env, exploring: float, rounds: int, seed: int) -> Iterator:
     """Arm 0, except in a share of the rounds, which are uniform."""
-    rng, count = np.random.default_rng(seed), env.action_space.n
+    rng, count = np.random.default_rng(seed), cast(gym.spaces.Discrete, env.action_space).n
     arms, _ = env.reset(seed=seed)
     for action in rng.integers(count, size=rounds) * (rng.random(rounds) < exploring):
         propensity = exploring / count + (1 - exploring) * (action == 0)
@@ -83,7 +84,7 @@ def logging_policy(env: gym.Env, exploring: float, rounds: int, seed: int) -> It
         arms = following
 
 
-def frozen_value(env: gym.Env, agent: object) -> float:
+def frozen_value(env: gym.Env, agent: agents.Agent) -> float:
     return float(np.mean(agents.run_episode(env, agent, seed=REPEATS + 2, learn=False).rewards))
 
 

@@ -114,7 +114,7 @@ class PerImageThompson:
         self.counts: dict[int, list[float]] = {}
 
     def act(self, arms: np.ndarray) -> int:
-        return int(np.argmax([self.rng.beta(*self._counts(picture)) for picture in arms]))
+        return int(np.argmax([self.rng.beta(a, b) for a, b in map(self._counts, arms)]))
 
     def observe(self, arms: np.ndarray, action: int, reward: float) -> None:
         self._counts(arms[action])[0 if reward else 1] += 1
@@ -129,7 +129,7 @@ def digit_ads(world_seed: int = 0, rounds: int = 10_000) -> gym.Env:
 
 
 if __name__ != "__main__":
-    gym.register("DigitAds-v0", digit_ads)
+    gym.register("DigitAds-v0", digit_ads)  # type: ignore[arg-type]
 
 
 def measure(case: Case, options: dict[str, Any]) -> str:
@@ -139,7 +139,7 @@ def measure(case: Case, options: dict[str, Any]) -> str:
     train.main([*flags, "--no-keep-agents", "--out", str(out)])
     [result] = gather(Record.read(folder / RECORD) for folder in run_folders(out))
     regrets, seconds = result.regrets[: case.seeds], result.seconds[: case.seeds]
-    cells = [case.name, f"{regrets.mean():,.0f} ± {half_interval(regrets):,.0f}"]
+    cells: list[Any] = [case.name, f"{regrets.mean():,.0f} ± {half_interval(regrets):,.0f}"]
     cells += [f"{regrets.max():,.0f}", case.regret, f"{seconds.mean():.0f}", f"{seconds.max():.0f}"]
     return f"| {' | '.join(str(cell or '') for cell in [*cells, case.seconds])} |"
 

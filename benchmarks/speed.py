@@ -11,6 +11,7 @@ import time
 import timeit
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -32,10 +33,10 @@ def decision() -> None:
     space, actions = bandit_envs.ArmSpace(0, 1, pictures.shape), gym.spaces.Discrete(100)
     for arms in (pictures, pictures / np.float32(255)):
         agent = agents.make("cnn-ucb", space, actions, seed=0, backbone="resnet18.a1_in1k")
-        print(f"{arms.dtype}, new agent: {median_ms(lambda a=agent, x=arms: a.act(x), 200):.2f} ms")
+        print(f"{arms.dtype}, new agent: {median_ms(partial(agent.act, arms), 200):.2f} ms")
         for shown in rng.integers(100, size=1500):
             agent.observe(arms[shown][None], 0, float(rng.random() < 0.02 + shown / 400))
-        milliseconds = median_ms(lambda a=agent, x=arms: a.act(x), 200)
+        milliseconds = median_ms(partial(agent.act, arms), 200)
         print(f"{arms.dtype}, after 1,500 noisy rounds: {milliseconds:.2f} ms (target 2)")
 
 
@@ -44,7 +45,7 @@ def paper() -> None:
     with warnings.catch_warnings(record=True) as told:
         agent = agents.make("cnn-ucb", env.observation_space, env.action_space, preset="paper")
     arms, _ = env.reset(seed=0)
-    network: Any = agent.model.network  # type: ignore[attr-defined]
+    network: Any = agent.model.inner.network  # type: ignore[attr-defined]
     parameters = list(network.parameters())
     u = torch.ones(sum(parameter.numel() for parameter in parameters))
     stacked = torch.tensor(arms).view(10, 1, 280, 28)
@@ -62,7 +63,7 @@ def paper() -> None:
     ours = median_ms(lambda: agent.act(arms), 20)
     print(*(warning.message for warning in told), f"our decision: {ours:.0f} ms", sep="\n")
     for whole_batch, name in ((True, "through the whole batch"), (False, "through that arm alone")):
-        theirs = median_ms(lambda whole_batch=whole_batch: plain(whole_batch), 3)
+        theirs = median_ms(partial(plain, whole_batch), 3)
         print(f"one backward pass per arm, {name}: {theirs:.0f} ms, {theirs / ours:.0f} times ours")
 
 
