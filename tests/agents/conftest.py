@@ -63,3 +63,17 @@ class Toy:
 @pytest.fixture(scope="session")
 def toy():
     return Toy
+
+
+def _plain(value):
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value.tolist() if isinstance(value, torch.Tensor | np.ndarray) else value
+
+
+@pytest.fixture(scope="session")
+def state():
+    """A snapshot of all that an agent would save, which `==` can compare."""
+    return lambda agent: _plain(agent.state())

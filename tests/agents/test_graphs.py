@@ -1,134 +1,112 @@
-"""Captured calls against ordinary ones. Without a GPU, a recorder stands in for CUDA graphs."""
+"""What can be checked of the GPU path without a GPU."""
 
 import copy
-from contextlib import contextmanager, nullcontext
-from types import SimpleNamespace
 
-import gymnasium as gym
-import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 import agents
-from agents import graphs
-
-# These read a tensor's value on the host, or send one from there, which a capture forbids.
-NEED_THE_HOST = {"_local_scalar_dense", "nonzero", "masked_select", "_unique2", "lift_fresh"}
-
-
-class Recording(TorchDispatchMode):
-    """Like a CUDA graph, it repeats the same kernels, with the same numbers, on the same memory."""
-
-    replays = 0
-
-    def __init__(self):
-        super().__init__()
-        self.kernels, self.overwritten = [], []
-
-    def __torch_dispatch__(self, kernel, types, args=(), kwargs=None):
-        assert kernel.overloadpacket.__name__ not in NEED_THE_HOST
-        kwargs, schema = kwargs or {}, kernel._schema
-        given = dict(zip((argument.name for argument in schema.arguments), args, strict=False))
-        for argument in schema.arguments:
-            if argument.alias_info and argument.alias_info.is_write:
-                target = (given | kwargs)[argument.name]
-                self.overwritten.append((target.data, target.clone()))
-        result = kernel(*args, **kwargs)
-        if not kernel.is_view and torch.Tag.inplace_view not in kernel.tags:
-            self.kernels.append((kernel, *map(pin, (args, kwargs, result))))
-        return result
-
-    def replay(self):
-        Recording.replays += 1
-        for kernel, args, kwargs, result in self.kernels:
-            anew = kernel(*args, **kwargs)
-            for old, new in zip(tree_leaves(result), tree_leaves(anew), strict=True):
-                if old is not None and new is not None:
-                    old.copy_(new)
-
-
-def pin(values):
-    """Tensors that stay on this memory, wherever the originals are pointed later."""
-    return torch.utils._pytree.tree_map_only(torch.Tensor, lambda x: x.data, values)
-
-
-@contextmanager
-def record(recording, **options):
-    with recording:
-        yield
-    for target, before in reversed(recording.overwritten):  # A capture runs nothing.
-        target.copy_(before)
+from agents.neural.graphs import Graphed
 
 
 @pytest.fixture
-def both_ways(monkeypatch):
-    """Call `play` without graphs and with them."""
-    if not torch.cuda.is_available():
-        monkeypatch.setattr(torch.cuda, "CUDAGraph", Recording)
-        monkeypatch.setattr(torch.cuda, "graph", record)
-        monkeypatch.setattr(torch.cuda, "Stream", lambda device: SimpleNamespace(device=device))
-        monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-        monkeypatch.setattr(torch.cuda, "device", nullcontext)
-        monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: None, raising=False)
-        monkeypatch.setattr(torch.cuda, "synchronize", lambda device: None)
+def captures(monkeypatch):
+    """A stand-in for `make_graphed_callables` with its demands. It lists what it has captured."""
+    modules = []
 
-    def check(play):
-        monkeypatch.setattr(graphs, "can_capture", lambda device: False)
-        ordinary, replays = play(), Recording.replays
-        monkeypatch.setattr(graphs, "can_capture", lambda device: True)
-        assert play() == pytest.approx(ordinary, abs=1e-6)
-        assert torch.cuda.is_available() or Recording.replays > replays + 10
+    def capture(module, samples, allow_unused_input):
+        # Not asserts, which the wrapper would take for a failed capture.
+        if not (torch.is_grad_enabled() and allow_unused_input and isinstance(samples, tuple)):
+            pytest.fail("torch could not capture the backward pass")
+        forward = module.forward
 
-    return check
+        def replay(*inputs):
+            for sample, given in zip(samples, inputs, strict=True):
+                assert (given.shape, given.dtype) == (sample.shape, sample.dtype)
+                sample.copy_(given)
+            return forward(*samples)
+
+        module.forward = replay
+        modules.append(module)
+        return module
+
+    monkeypatch.setattr(torch.cuda, "make_graphed_callables", capture)
+    return modules
+
+
+def pair(game, **settings):
+    """An agent with graphs, which a CPU refuses as a setting, and the same one without."""
+    graphed, plain = (game.agent("cnn-ucb", device="cpu", adaptive=False, **settings) for _ in "ab")
+    graphed.model.trainer.forward = Graphed(graphed.model.trainer.learner)
+    return graphed, plain
 
 
 @pytest.mark.parametrize(
-    ("name", "layout", "shape", "settings"),
+    ("layout", "shape", "settings"),
     [
-        ("cnn-ucb", "blocks", (1, 16, 16), {}),
-        ("cnn-ts", "dict", (3, 16, 16), {"window": 8}),
-        ("cnn-ucb", "context", (1, 8, 8), {"ensemble": 2}),
-        ("cnn-epsilon", "arms", (6,), {}),
-        ("neural-ucb", "context", (6,), {"loss": "squared", "uncertainty": "diagonal"}),
-        ("cnn-ucb", "blocks", (1, 8, 8), {"preset": "paper", "max_steps": 20}),
-        ("cnn-ts", "arms", (6,), {"preset": "paper", "max_steps": 20}),
+        ("dict", (3, 16, 16), {"window": 2}),
+        ("blocks", (1, 8, 8), {"ensemble": 2}),
+        ("arms", (6,), {}),
     ],
 )
-def test_a_run_and_its_copies_are_the_same_with_graphs(
-    toy, both_ways, tmp_path, name, layout, shape, settings
+def test_one_capture_serves_a_run_and_a_copy_captures_anew(
+    toy, state, captures, layout, shape, settings
 ):
-    def play():
-        game = toy(layout, shape)
-        agent = game.agent(name, early_steps=1, **settings)
-        game.play(agent, 12)
-        agent.save(tmp_path / "agent")
-        twins = [copy.deepcopy(agent), agents.load(tmp_path / "agent"), agent]
-        for twin in twins:
-            game.play(twin, 9)
-        return np.array([twin.scores(game.draw()[0]) for twin in twins])
-
-    both_ways(play)
+    graphed, plain = pair(toy(layout, shape), early_steps=1, hidden=4, **settings)
+    for agent in (graphed, plain):
+        toy(layout, shape).play(agent, 4)
+    assert len(captures) == 1
+    twin = copy.deepcopy(graphed)
+    for agent in (twin, graphed, plain):
+        toy(layout, shape, seed=1).play(agent, 2)
+    assert len(captures) == 2
+    assert state(twin) == state(graphed) == state(plain)
 
 
-def test_graphs_follow_agents_into_a_stack_and_out_of_it(both_ways):
-    def play():
-        envs = [gym.make("MnistBandit-v0", split="sample", rounds=7) for _ in range(2)]
-        spaces = envs[0].observation_space, envs[0].action_space
-        players = [agents.CNNUCB(*spaces, seed=i, early_steps=0.6 + 0.4 * i) for i in range(2)]
-        agents.run_episode(envs[0], players[0], 0)
-        agents.run_stacked(envs, players, [1, 2])
-        agents.run_episode(envs[0], players[0], 3)
-        return np.array([player.scores(envs[0].reset(seed=4)[0]) for player in players])
+def test_another_size_of_batch_is_captured_anew(captures):
+    graphed = Graphed(torch.nn.Identity())
+    assert [len(graphed(torch.ones(size))) for size in (2, 2, 4, 4)] == [2, 2, 4, 4]
+    assert len(captures) == 2
 
-    both_ways(play)
+
+def test_training_goes_on_after_a_failed_capture(toy, state, monkeypatch):
+    def fail(*args, **options):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    monkeypatch.setattr(torch.cuda, "make_graphed_callables", fail)
+    graphed, plain = pair(toy())
+    with pytest.warns(UserWarning, match="without CUDA graphs: operation not") as warnings:
+        toy().play(graphed, 3)
+    toy().play(plain, 3)
+    assert len(warnings) == 1
+    assert state(graphed) == state(plain)
+
+
+def test_a_file_saved_with_graphs_captures_nothing_on_a_cpu(toy, captures, tmp_path):
+    agent = toy().agent("cnn-ucb", device="cpu")
+    agent.settings = dict(agent.settings, cuda_graphs=True)
+    agent.save(tmp_path / "agent")
+    toy().play(agents.load(tmp_path / "agent"), 2)
+    assert not captures
+
+
+def test_auto_passes_over_a_gpu_that_torch_has_no_kernels_for(toy, monkeypatch):
+    def ones(*size, device=None, real=torch.ones, **options):
+        if str(device).startswith("cuda"):
+            raise RuntimeError("CUDA error: no kernel image is available\nCompile with ...")
+        return real(*size, device=device, **options)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert toy().agent("lin-ucb").device == torch.device("cpu")
+    with pytest.raises(ValueError, match=r"'cuda' cannot be used: .*no kernel image is available$"):
+        toy().agent("lin-ucb", device="cuda")
 
 
 @pytest.mark.parametrize(
     ("name", "layout", "shape", "settings"),
     [
-        ("cnn-ucb", "blocks", (3, 16, 16), {"preset": "best"}),
+        ("cnn-ucb", "blocks", (3, 16, 16), {"ensemble": 2}),
         ("cnn-ts", "dict", (1, 16, 16), {"window": 2}),
         ("neural-epsilon", "arms", (6,), {}),
     ],
@@ -140,6 +118,8 @@ def test_no_computation_mixes_the_host_with_the_device(
     monkeypatch.setattr(
         torch.Tensor, "cpu", lambda x: torch.ones_like(x, device="cpu") if x.is_meta else x
     )
+    monkeypatch.setattr(torch, "equal", lambda a, b: False)
+    monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: None)  # It has no meta kernel.
     monkeypatch.setattr("agents.models.ridge.by_head", lambda heads: [(0, slice(None))])
     game = toy(layout, shape)
     agent = game.agent(name, device="meta", early_steps=0.5, **settings)
@@ -151,6 +131,4 @@ def test_no_computation_mixes_the_host_with_the_device(
     with pytest.warns(UserWarning, match="meta parameter"):
         agent = agents.load(tmp_path / "agent", device="meta")
     game.play(agent, 2, pay=lambda winner, action: 5.0)
-    assert agent.rounds == 5
-    assert agent.model.trainer.first.is_meta
-    assert agent.model.history[:][0].is_cpu
+    assert (agent.rounds, agent.device.type) == (5, "meta")

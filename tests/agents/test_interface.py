@@ -9,7 +9,7 @@ from scipy.stats import norm
 from torch import nn
 
 import agents
-from agents import checkpoint, exploration
+from agents import exploration
 from bandit_envs import ArmSpace
 
 THREE = spaces.Discrete(3)
@@ -35,19 +35,19 @@ def test_layout_settles_a_plain_box():
     ("options", "message"),
     [
         ({"lamb": 1}, "'lamb'; did you mean lam"),
-        ({"lam": 0}, "lam must be a number above 0"),
+        ({"lam": 0}, "lam must be greater than 0"),
         ({"nu": float("nan")}, "nu must"),
         ({"nu": "big"}, "nu must"),
         ({"floor": 2}, "floor must"),
         ({"channels": (8, 0)}, "channels must"),
-        ({"uncertainty": "some"}, "'last-layer' or"),
+        ({"uncertainty": "some"}, "'last-layer', 'diagonal' or 'full'"),
         ({"preset": "fast"}, "no preset 'fast'"),
         ({"device": "abacus"}, "device 'abacus'"),
     ],
 )
 def test_a_bad_setting_is_named(toy, options, message):
     with pytest.raises(ValueError, match=message):
-        toy().agent("cnn-ucb", **options)
+        toy("context", (1, 8, 8)).agent("cnn-ucb", **options)
 
 
 def test_bytes_are_the_same_picture_as_floats(toy):
@@ -121,7 +121,7 @@ def test_a_damaged_checkpoint_is_refused(saved, damage):
 def test_a_newer_checkpoint_is_refused(saved, monkeypatch):
     agent, path = saved
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint, "VERSION", 99)
+        patch.setattr("agents.checkpoint.format.VERSION", 99)
         agent.save(path)
     with pytest.raises(ValueError, match="version 99"):
         agents.load(path)
@@ -175,7 +175,7 @@ def test_features_are_computed_once_under_a_cap(toy):
     agent.act(arms)
     assert len(calls) == 4
     game.play(agent, 3)
-    assert len(agent.backbone.cache) == 5
+    assert len(agent.encoder.backbone.cache) == 5
     with pytest.raises(ValueError, match="finite"):
         agent.act(arms * np.nan)
 
@@ -192,7 +192,7 @@ def test_resnet18_gets_its_own_preprocessing():
 
     agent = agents.make("cnn-ucb", ArmSpace(0, 1, (3, 3, 128, 128)), THREE, backbone=name)
     features = agent.encoder(np.array(picture).transpose(2, 0, 1)[None], np.empty((1, 0)))
-    assert torch.cosine_similarity(features, expected) > 0.99
+    assert torch.cosine_similarity(torch.tensor(features.rows), expected) > 0.99
 
 
 class Spy:

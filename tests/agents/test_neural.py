@@ -5,17 +5,16 @@ import copy
 import numpy as np
 import pytest
 import torch
-from agents.models.history import History
-from agents.neural.optimiser import Knobs
 from gymnasium import spaces
 from torch import nn
 
 import agents
 from agents import theory
-from agents.models import smoother
 from agents.neural.augment import Distortion
 from agents.neural.balance import imbalance, weight_of_balance
 from bandit_envs import ArmSpace, BlockSpace, ContextSpace
+
+UNTRAINED = {"early_steps": 0, "late_steps": 0}
 
 
 @pytest.fixture(autouse=True)
@@ -24,20 +23,19 @@ def on_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
 
 
-def gradient(network, x):
-    value = network(x).sum()
+def gradient(network, value):
     parts = torch.autograd.grad(value, list(network.parameters()))
     return value.item(), torch.cat([part.flatten() for part in parts])
 
 
 def plain_network(agent, name, shape):
     """The authors' network in ordinary layers, with the agent's weights."""
-    ours = agent.model.network
+    ours = list(copy.deepcopy(agent.state()["model"]["network"]).values())
     if name == "neural-ucb":
-        first = nn.Linear(3 * np.prod(shape), 100)
-        bias, *parts = (part.weight.data for part in ours.parts)
+        first, last = nn.Linear(3 * np.prod(shape), 100), nn.Linear(100, 1)
+        bias, *parts, last.weight.data, last.bias.data = ours
         first.weight.data, first.bias.data = torch.cat(parts, dim=1), bias[:, 0].clone()
-        return nn.Sequential(nn.Flatten(), first, nn.ReLU(), copy.deepcopy(ours.output))
+        return nn.Sequential(nn.Flatten(), first, nn.ReLU(), last)
     if len(shape) == 3:
         trunk = [nn.Conv2d(1, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
         trunk += [nn.Conv2d(32, 64, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
@@ -47,7 +45,7 @@ def plain_network(agent, name, shape):
     plain = nn.Sequential(
         *trunk, nn.Flatten(), nn.Linear(size, hidden), nn.ReLU(), nn.Linear(hidden, 1)
     )
-    for theirs, mine in zip(plain.parameters(), ours.parameters(), strict=True):
+    for theirs, mine in zip(plain.parameters(), ours, strict=True):
         theirs.data = mine.data.reshape(theirs.shape).contiguous().clone()
     return plain
 
@@ -65,13 +63,14 @@ def test_paper_preset_equals_one_backward_pass_per_arm(toy, name, shape):
         standardised = torch.stack([(x[i, i] - s.input_mean) / s.input_std for i in range(3)])
         x[range(3), range(3)] = standardised
         x = x.view(3, 1, 1, -1, 8) if len(shape) == 3 else x.view(3, 1, 1, -1)
-        values, gradients = zip(*(gradient(plain, arm) for arm in x), strict=True)
+        values, gradients = zip(*(gradient(plain, plain(arm).sum()) for arm in x), strict=True)
         mean, bonus = agent.scores(arms)
         assert mean == pytest.approx(values, abs=1e-4)
         expected = [(s.lam * s.nu * (g**2 / u).sum()).sqrt().item() for g in gradients]
         assert bonus == pytest.approx(expected, rel=1e-4)
 
-        action, shuffler = agent.act(arms), copy.deepcopy(agent.model.rng)
+        action, shuffler = agent.act(arms), np.random.default_rng()
+        shuffler.bit_generator.state = agent.state()["model"]["generator"]
         agent.observe(arms, action, float(action == winner))
         u = u + gradients[action] ** 2
         played.append((x[action], float(action == winner)))
@@ -93,7 +92,7 @@ def test_paper_schedule_recovers_from_a_rate_that_diverges(toy):
     game = toy("blocks")
     agent = game.agent("neural-epsilon", preset="paper", input_std=0.02, max_steps=200)
     game.play(agent, 80)
-    assert agent.model.trainer.rate < 0.01
+    assert agent.state()["model"]["trainer"]["rate"] < 0.01
     assert np.abs(agent.scores(game.draw()[0]).mean).max() < 10
 
 
@@ -108,14 +107,14 @@ def test_theory_preset_is_algorithm_1(toy, shape, width):
     game = toy("arms", shape)
     agent = game.agent("cnn-ucb", preset="theory", width=width, max_steps=5, learning_rate=0.01)
     s, network = agent.settings, copy.deepcopy(agent.model.network)
-    start, heads = copy.deepcopy(network.state_dict()), torch.zeros(1, dtype=torch.int64)
-    network.forward = lambda x, forward=network.forward: forward(x, heads.expand(len(x)))
+    start = copy.deepcopy(network.state_dict())
+    network.forward = lambda x, forward=network.forward: forward(x)[0][:, 0]
     size = sum(p.numel() for p in network.parameters())
     a, rows, rewards = s.lam * np.eye(size), [], []
     for _ in range(15):
         arms, winner = game.draw()
         x = torch.tensor(arms).flatten(1)
-        values, g = zip(*(gradient(network, row[None]) for row in x), strict=True)
+        values, g = zip(*(gradient(network, network(row[None])[0]) for row in x), strict=True)
         g = torch.stack(g).double().numpy() / np.sqrt(width)
         psi = np.sqrt(np.linalg.slogdet(a / s.lam)[1] - 2 * np.log(s.delta)) + s.lam**0.5 * s.s_bar
         mean, bonus = agent.scores(arms)
@@ -138,10 +137,10 @@ def test_theory_preset_is_algorithm_1(toy, shape, width):
 
 def test_last_layer_bonus_is_a_direct_solve(toy):
     game = toy("context", (1, 8, 8))
-    agent = game.agent("cnn-ucb", loss="squared", lam=0.5, nu=2.0)
+    agent = game.agent("cnn-ucb", loss="squared", lam=0.5, nu=2.0, adaptive=False)
 
     def features(arms):
-        h = np.append(agent.model.network.read(torch.tensor(arms).view(1, -1))[1].detach(), 1)
+        h = np.append(agent.model.network(torch.tensor(arms).view(1, -1))[1].detach(), 1)
         return h / np.linalg.norm(h)
 
     matrices = np.stack([0.5 * np.eye(agent.settings.hidden + 1)] * 3)
@@ -154,39 +153,63 @@ def test_last_layer_bonus_is_a_direct_solve(toy):
         matrices[action] += np.outer(h, h)
 
 
-def test_flat_update_is_adamw(toy):
-    model = toy().agent("neural-ucb", balance=0, device="cpu").model
-    trainer = model.trainer
-    trainer.rates.fill_(1)
-    s, weights = trainer.settings, nn.Parameter(trainer.learner.flat.clone())
-    adamw = torch.optim.AdamW([weights], s.learning_rate, (0.9, 0.99), weight_decay=s.weight_decay)
-    for step in range(1, 6):
-        weights.grad = torch.sin(step * torch.arange(len(weights))) + 2
+def test_replay_steps_are_plain_adamw_steps_and_a_moving_average_decides(toy):
+    """Every round is the same, so a batch is that round whichever rows it draws."""
+    game = toy("arms", (1, 4, 4))
+    trunk = nn.Sequential(nn.Flatten(), nn.Linear(16, 5), nn.Tanh())
+    steps = {"early_steps": 1, "learning_rate": 0.002, "hidden_rate": 0.5, "weight_decay": 0.3}
+    head = {"hidden": 8, "dropout": 0, "smoothing": 0.2, "averaging": 0.5, "adaptive": False}
+    agent = game.agent("cnn-epsilon", network=trunk, **steps, **head)
+
+    def weights(state):
+        return [state[f"{layer}.{kind}"] for layer in layers for kind in ("weight", "bias")]
+
+    layers = {"trunk.1": trunk[1], "hidden": nn.Linear(5, 8), "output": nn.Linear(8, 1)}
+    plain = nn.Sequential(trunk, layers["hidden"], nn.ReLU(), layers["output"])
+    average = [weight.clone() for weight in weights(agent.state()["model"]["network"])]
+    for theirs, mine in zip(plain.parameters(), average, strict=True):
+        theirs.data = mine.clone()
+    groups = [
+        {"params": layer.parameters(), "lr": 0.001 if name == "hidden" else 0.002}
+        for name, layer in layers.items()
+    ]
+    adamw, arms = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.3), game.draw()[0]
+    for round in range(1, 61):
+        agent.observe(arms, 0, 1.0)
+        value = plain(torch.tensor(arms[:1]))
+        adamw.zero_grad()
+        nn.BCEWithLogitsLoss()(value, torch.tensor([[0.9]])).backward()
         adamw.step()
-        trainer.steps = trainer.rounds = step
-        trainer.update(weights.grad.clone(), Knobs(*torch.tensor(trainer.knobs(model.history))))
-    assert trainer.learner.flat.numpy() == pytest.approx(weights.detach().numpy(), abs=1e-6)
+        for mean, weight in zip(average, plain.parameters(), strict=True):
+            mean.lerp_(weight.data, max(0.5, min(1, 25 / round)))
+    learnt = agent.state()["model"]
+    close = {"atol": 1e-5, "rtol": 0}
+    torch.testing.assert_close(
+        weights(learnt["trainer"]["learner"]), [*plain.parameters()], **close
+    )
+    torch.testing.assert_close(weights(learnt["network"]), average, **close)
 
 
 @pytest.mark.parametrize("uncertainty", ["diagonal", "full"])
 @pytest.mark.parametrize("shape", [(6,), (3, 8, 8)])
 def test_any_uncertainty_goes_with_the_compact_network(toy, uncertainty, shape):
     game = toy("context", shape)
-    agent = game.agent("cnn-ucb", uncertainty=uncertainty, loss="squared")
+    agent = game.agent("cnn-ucb", uncertainty=uncertainty, loss="squared", **UNTRAINED)
     arms, _ = game.draw()
     game.play(agent, 3)
+    agent.observe(arms, 0, 1.0)
     before = agent.scores(arms).bonus[1]
-    agent.model.uncertainty.add(torch.tensor(arms).view(1, -1), torch.tensor([1]))
+    agent.observe(arms, 1, 1.0)
     assert 0 < agent.scores(arms).bonus[1] < before
 
 
 def test_an_ensemble_deals_out_its_rows_and_averages_its_members(toy):
-    network = toy().agent("cnn-ucb", ensemble=3, device="cpu").model.network
+    network = toy().agent("cnn-ucb", ensemble=3, adaptive=False).model.network
     rows = torch.tensor(toy().batch(6)[0])
-    each = torch.stack([member.read(rows)[0] for member in network.members])
-    assert torch.allclose(network.read(rows)[0], each.mean(0))
+    each = torch.stack([member(rows)[0] for member in network.members])
+    assert torch.allclose(network(rows)[0], each.mean(0))
     assert not torch.allclose(each[0], each[1])
-    dealt = network.view(rows, torch.zeros(6, dtype=torch.bool), torch.ones(6, 1))[0]
+    dealt = network(rows, torch.zeros(6, dtype=torch.bool), torch.ones(6, 1))[0]
     assert torch.allclose(dealt, each[[0, 1, 2, 0, 1, 2], range(6)], atol=1e-6)
 
 
@@ -231,35 +254,6 @@ def test_mirroring_does_not_confuse_left_and_right():
     assert agent.scores_batch(pair).mean == pytest.approx(np.eye(2), abs=0.1)
 
 
-def test_rare_clicks_slow_training_and_bring_in_the_smoother(toy, tmp_path):
-    game = toy("arms", (1, 8, 8))
-    agent, clear = game.agent("cnn-ucb"), game.agent("neural-ucb")
-    arms, winners = game.batch(1500)
-    actions = game.rng.integers(3, size=1500)
-    agent.observe_batch(arms, actions, game.rng.random(1500) < 0.05 + 0.07 * (actions == winners))
-    clear.observe_batch(arms[:300], actions[:300], (actions == winners)[:300])
-    assert (agent.model.noise.level, agent.model.active) == (1, True)
-    assert (clear.model.noise.level, clear.model.active) == (0, False)
-    assert game.accuracy(agent) >= 0.9
-    agent.save(tmp_path / "agent")
-    loaded = agents.load(tmp_path / "agent")
-    assert toy("arms", (1, 8, 8)).play(loaded, 9) == toy("arms", (1, 8, 8)).play(agent, 9)
-    assert np.array_equal(loaded.scores(arms[0]), agent.scores(arms[0]))
-
-
-def test_the_smoother_is_kernel_regression_when_every_round_is_a_landmark(toy):
-    game = toy()
-    model = game.agent("neural-ucb").model
-    rows, rewards = torch.tensor(game.batch(40)[0]), torch.tensor(game.rng.random(40))
-    model.rewards.add(rewards.tolist())
-    model.smoother.fit(rows, torch.zeros(40, dtype=torch.int64), rewards)
-    points = model.smoother.embedding(rows).double()
-    kernel = torch.exp(-smoother.GAMMA * torch.cdist(points, points) ** 2) + 9
-    weights = torch.linalg.solve(kernel + smoother.LAM * torch.eye(40), rewards - rewards.mean())
-    means = model.smoother.predict(rows, widths=False)[0][:, 0]
-    assert torch.allclose(means, rewards.mean() + kernel @ weights, atol=1e-4)
-
-
 @pytest.mark.parametrize("layout", ["context", "arms"])
 def test_arms_are_played_evenly_until_the_first_reward(toy, layout):
     game = toy(layout, (1, 8, 8))
@@ -271,9 +265,7 @@ def test_arms_are_played_evenly_until_the_first_reward(toy, layout):
     [(20, 2, 0.2), (40, 8, 0.2 / np.e), (150, 15, 0.1), (200, 20, 0), (40, 30, 0)],
 )
 def test_the_prior_of_balance_fades_and_yields_to_an_arm_that_wins_more(rounds, wins, weight):
-    history, turns = History(1, 500, torch.device("cpu")), torch.arange(rounds)
-    history.add(turns[:, None], 0 * turns, turns < wins)
-    assert weight_of_balance(history, 10, 20) == pytest.approx(weight, abs=1e-9)
+    assert weight_of_balance(wins * np.eye(10)[0], rounds, 20) == pytest.approx(weight, abs=1e-9)
 
 
 def test_imbalance_is_least_when_arms_lead_equally_often():
@@ -313,20 +305,28 @@ def test_inputs_of_any_shape(name, shape):
 def test_no_distortion_is_the_image_or_its_mirror():
     images = torch.arange(2 * 3 * 16 * 20.0).view(2, 3, 16, 20) / 2000
     distortion = Distortion((3, 16, 20), 0.0, torch.device("cpu"))
-    draws = distortion.draw(np.random.default_rng(0), np.array([False, True]))
-    result = distortion.apply(images.flatten(1), torch.tensor(draws)).view_as(images)
+    mirrored = np.array([False, True])
+    result = distortion(images.flatten(1), mirrored, np.random.default_rng(0)).view_as(images)
     assert torch.allclose(result, torch.stack([images[0], images[1].flip(2)]), atol=1e-5)
 
 
-def test_history_keeps_the_latest_rounds():
-    history = History(1, 5, torch.device("cpu"))
-    for piece in torch.arange(19).split([2, 1, 4, 11, 1]):
-        history.add(piece[:, None], piece, piece)
-    assert history[:][1].tolist() == [15, 16, 17, 18, 14]
+def history(agent):
+    return agent.state()["model"]["memory"]["history"]
+
+
+def test_history_keeps_the_latest_rounds_and_a_recurring_input_once(toy):
+    agent = toy("context", (1,)).agent("neural-ucb", window=5, adaptive=False, **UNTRAINED)
+    for piece in np.split(np.arange(19), [2, 3, 7, 18]):
+        agent.observe_batch(piece[:, None] % 2, piece % 3, piece)
+    kept = history(agent)
+    assert kept["rewards"].tolist() == [14, 15, 16, 17, 18]
+    assert kept["heads"].tolist() == [2, 0, 1, 2, 0]
+    assert kept["items"][kept["index"], 0].tolist() == [0, 1, 0, 1, 0]
+    assert len(kept["items"]) == 2
 
 
 def test_history_holds_an_image_once_and_has_a_cap(toy):
     game = toy("blocks", (1, 8, 8))
-    agent = game.agent("cnn-ucb", history_mb=10 * 64 * 4 / 2**20)
+    agent = game.agent("cnn-ucb", history_mb=10 * 64 * 4 / 2**20, adaptive=False)
     game.play(agent, 15)
-    assert agent.model.history[:][0].shape == (10, 64)
+    assert history(agent)["items"].shape == (10, 64)

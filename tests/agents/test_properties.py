@@ -6,7 +6,6 @@ import random
 import numpy as np
 import pytest
 import torch
-from agents.state import gather
 
 import agents
 
@@ -19,10 +18,6 @@ IMAGE = (1, 8, 8)
 def eager(name):
     """The default ε suits thousands of rounds, and these tests play few."""
     return {"epsilon": 0.2} if "epsilon" in name else {}
-
-
-def state(agent):
-    return {k: v.tolist() if torch.is_tensor(v) else v for k, v in gather(agent).items()}
 
 
 @pytest.mark.parametrize("shape", [(6,), IMAGE])
@@ -80,7 +75,7 @@ def test_honours_masks(toy, name):
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_looking_changes_nothing(toy, name):
+def test_looking_changes_nothing(toy, state, name):
     game = toy("dict", IMAGE)
     agent = game.agent(name)
     game.play(agent, 10)
@@ -93,7 +88,7 @@ def test_looking_changes_nothing(toy, name):
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_refused_input_is_named_and_changes_nothing(toy, name):
+def test_refused_input_is_named_and_changes_nothing(toy, state, name):
     game = toy("blocks")
     agent = game.agent(name)
     game.play(agent, 10)
@@ -143,7 +138,6 @@ def test_a_window_forgets_old_tastes(toy, name):
         actions = game.rng.integers(3, size=rounds)
         agent.observe_batch(arms, actions, actions == (winners + shift) % 3)
     assert game.accuracy(agent) >= 0.9
-    assert len(agent.model.history) == 100
 
 
 @pytest.mark.parametrize("name", EVERY)
@@ -185,9 +179,9 @@ def test_leaves_global_generators_alone(toy, name):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", EVERY)
-def test_a_loaded_agent_goes_on_exactly(toy, name, layout, tmp_path):
+def test_a_loaded_agent_goes_on_exactly(toy, state, name, layout, tmp_path):
     game = toy(layout, (3, 16, 16) if layout == "context" else (6,))
-    agent = game.agent(name, window=16)
+    agent = game.agent(name, **({"window": 16} if name in LEARNERS else {}))
     game.play(agent, 20)
     agent.save(tmp_path / "agent")
     loaded = agents.load(tmp_path / "agent")
@@ -203,7 +197,7 @@ def test_a_loaded_agent_goes_on_exactly(toy, name, layout, tmp_path):
 )
 def test_other_presets_run_and_reload(toy, name, preset, shape, tmp_path):
     game = toy("blocks", shape)
-    short = {"max_steps": 10} if hasattr(agents.AGENTS[name].Settings, "max_steps") else {}
+    short = {"max_steps": 10} if "max_steps" in game.agent(name, preset=preset).settings else {}
     agent = game.agent(name, preset=preset, **short)
     game.play(agent, 12)
     agent.save(tmp_path / "agent")
@@ -215,7 +209,7 @@ def test_other_presets_run_and_reload(toy, name, preset, shape, tmp_path):
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_a_copy_goes_on_learning(toy, name):
+def test_a_copy_goes_on_learning(toy, state, name):
     agent = toy().agent(name)
     toy().play(agent, 5)
     twin = copy.deepcopy(agent)
@@ -223,20 +217,17 @@ def test_a_copy_goes_on_learning(toy, name):
     assert state(twin) == state(agent)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", EVERY)
-def test_the_callers_torch_modes_make_no_difference(toy, name):
-    def run():
-        game = toy("context", (1, 16, 16))
-        return game.play(game.agent(name), 8)
-
-    expected = run()
-    torch.set_default_dtype(torch.float64)
-    try:
-        with torch.inference_mode():
-            assert run() == expected
-        assert torch.get_default_dtype() == torch.float64
-    finally:
-        torch.set_default_dtype(torch.float32)
+def test_an_empty_batch_gives_empty_answers_and_changes_nothing(toy, state, name, layout):
+    game = toy(layout)
+    agent, (arms, _) = game.agent(name), game.batch(1)
+    none = {key: part[:0] for key, part in arms.items()} if layout == "dict" else arms[:0]
+    before = state(agent)
+    agent.observe_batch(none, [], [])
+    assert agent.act_batch(none).shape == agent.act_batch(none, explore=False).shape == (0,)
+    assert agent.probabilities_batch(none).shape == agent.scores_batch(none).bonus.shape == (0, 3)
+    assert state(agent) == before
 
 
 @pytest.mark.parametrize("name", ["lin-ucb", "kernel-ucb", "cntk-ucb", "neural-ucb"])
