@@ -67,10 +67,10 @@ class _LazyBuffer(nn.UninitializedBuffer):
     """Torch's own cannot be copied."""
 
     def __deepcopy__(self, memo: dict) -> "_LazyBuffer":
-        return _LazyBuffer(dtype=self.dtype)
+        return _LazyBuffer()
 
 
 def own_trunk(module: nn.Module) -> nn.Module:
     """A copy, so that the user's module stays as it is and can start other agents."""
-    lazy = {id(x): _LazyBuffer(dtype=x.dtype) for x in module.buffers() if nn.parameter.is_lazy(x)}
+    lazy = {id(x): _LazyBuffer() for x in module.buffers() if nn.parameter.is_lazy(x)}
     return copy.deepcopy(module, lazy).to("cpu", torch.float32)
