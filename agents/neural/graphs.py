@@ -9,7 +9,7 @@ from torch import nn
 
 
 class Graphed:
-    """Calls `network`, with a graph for the latest size of batch. If capture fails it makes ordinary calls."""
+    """Calls `network` by a graph for the latest size of batch, or plainly if capture fails."""
 
     def __init__(self, network: nn.Module) -> None:
         self.network = network
