@@ -7,6 +7,7 @@ from agents.catalog import (
     CNNTS,
     CNNUCB,
     CNTKUCB,
+    BetaTS,
     CNNEpsilon,
     KernelUCB,
     LinUCB,
@@ -20,6 +21,7 @@ from agents.catalog import (
 from agents.exploration import EpsilonGreedy, Greedy, Rule, Thompson, UpperBound
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, Task
+from agents.models.counts import BetaModel
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
 from agents.neural.model import CNNModel, MLPModel
@@ -34,6 +36,8 @@ __all__ = [
     "Agent",
     "BanditAgent",
     "Belief",
+    "BetaModel",
+    "BetaTS",
     "CNNEpsilon",
     "CNNModel",
     "Episode",

@@ -19,11 +19,14 @@ from agents.checkpoint import format
 from agents.exploration import Rule
 from agents.inputs import checks
 from agents.inputs.encoder import Encoder
-from agents.inputs.layout import Layout, Offer
-from agents.inputs.rounds import Rounds, pieces
+from agents.inputs.items import ItemTable
+from agents.inputs.layout import Layout, Offer, catalogue_in
+from agents.inputs.rounds import Inputs, Rounds, pieces
 from agents.models.base import Model, Situation, State, Task
+from agents.models.places import PlaceLearner
 from agents.settings import Options, Settings, Share, Values
 from agents.torch_modes import find_device, own_modes
+from bandit_envs import Catalogue
 
 
 class Scores(NamedTuple):
@@ -72,10 +75,17 @@ class BanditAgent:
             raise ValueError(
                 f"{self.name} has no preset {preset!r}, only {', '.join(self.presets)}"
             )
-        self.assemble(Layout.of(observation_space, action_space, layout), preset, settings, seed)
+        found = Layout.of(observation_space, action_space, layout)
+        self.assemble(found, catalogue_in(observation_space), preset, settings, seed)
 
     def assemble(
-        self, layout: Layout, preset: str, given: Values, seed: int | None, strict: bool = True
+        self,
+        layout: Layout,
+        items: Catalogue | ItemTable | None,
+        preset: str,
+        given: Values,
+        seed: int | None,
+        strict: bool = True,
     ) -> None:
         """Build the parts. Loading does this too, and then drops settings that have no effect."""
         options = Options(given)
@@ -90,17 +100,12 @@ class BanditAgent:
         self.reseed(seed)
         self._salt = int(self.rng.integers(2**63))
         with own_modes(self.device):
-            self.encoder = Encoder(layout, options, self.device, self.model_type.takes_backbone)
-            task = Task(
-                shape=self.encoder.shape,
-                visitor_size=layout.visitor_size,
-                heads=layout.arms if layout.shared else 1,
-                device=self.device,
-                from_backbone=self.encoder.backbone is not None,
-                needs_width=self.rule_type.needs_width,
-            )
+            takes_backbone = self.model_type.takes_backbone
+            self.encoder = Encoder(layout, options, self.device, takes_backbone, items)
+            self.task = self._task()
             rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xA6E47, 1)))
-            self.model = self.model_type.build(task, options, rng)
+            self.model = self.model_type.build(self.task, options, rng)
+        self._places: PlaceLearner | None = None
         options.take(self.rule_type)
         self.settings = options.finish(self.name, strict)
         self.rule = self.build_rule()
@@ -151,9 +156,13 @@ class BanditAgent:
                 left[0, ranking[place]] = False
         return ranking
 
-    def observe(self, arms: Any, action: int, reward: float) -> None:
-        """Learn that `action`, among `arms`, paid `reward`. Rounds may come in any order."""
-        self.observe_batch(self.layout.batch_of_one(arms), [action], [reward])
+    def observe(self, arms: Any, action: int, reward: float, position: int | None = None) -> None:
+        """Learn that `action`, among `arms`, paid `reward`. Rounds may come in any order.
+
+        `position` is its place on the page, from 1. Scores are always for place 1.
+        """
+        positions = None if position is None else [position]
+        self.observe_batch(self.layout.batch_of_one(arms), [action], [reward], positions)
 
     def act_batch(self, arms: Any, mask: Any = None, explore: bool = True) -> np.ndarray:
         """One action for each of N observations stacked on a leading axis."""
@@ -175,11 +184,12 @@ class BanditAgent:
                 upper[rounds] = belief.to_reward(belief.mean + self.rule.bonus(belief))
         return Scores(mean, upper - mean)
 
-    def observe_batch(self, arms: Any, actions: Any, rewards: Any) -> None:
+    def observe_batch(self, arms: Any, actions: Any, rewards: Any, positions: Any = None) -> None:
         offer = self.layout.read(arms)
         count = len(offer.inputs)
         actions = checks.actions(actions, count, offer.arms)
         rewards = checks.rewards(rewards, count)
+        places = checks.places(positions, count)
         if not count:
             return
         zeros = np.zeros_like(actions)
@@ -187,7 +197,13 @@ class BanditAgent:
         with self._alone():
             self.model.check(rewards)
             inputs = self.encoder(offer.inputs[np.arange(count), shown], offer.visitors)
-            self.model.update(Rounds(inputs, heads, rewards))
+            rounds = Rounds(inputs, heads, rewards, places)
+            if positions is not None:
+                self._places = self._places or PlaceLearner(self.task)
+            if self._places:
+                self._places.update(rounds)
+                rounds = rounds if self.model.knows_places else self._places.corrected(rounds)
+            self.model.update(rounds)
             self.rounds += count
 
     def check_spaces(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
@@ -220,6 +236,9 @@ class BanditAgent:
             "generator": self.rng.bit_generator.state if self._seeded else None,
             "salt": self._salt,
             "model": self.model.state(),
+            "places": self._places.state() if self._places else None,
+            "items": self.encoder.items._asdict() if self.encoder.items else None,
+            "features": self.encoder.cache.state() if self.encoder.backbone else None,
         }
 
     def restore(self, state: State) -> None:
@@ -229,6 +248,11 @@ class BanditAgent:
             self.rng.bit_generator.state = state["generator"]
         with self._alone():
             self.model.restore(state["model"])
+            if state["places"]:
+                self._places = PlaceLearner(self.task)
+                self._places.restore(state["places"])
+            if state["features"]:
+                self.encoder.cache.restore(state["features"])
 
     def __getstate__(self) -> State:
         """A copy is treated as a fork is."""
@@ -257,9 +281,26 @@ class BanditAgent:
         with self._lock, own_modes(self.device):
             yield
 
+    def _task(self) -> Task:
+        task = Task(
+            shape=self.encoder.shape,
+            visitor_size=self.layout.visitor_size,
+            heads=self.layout.arms if self.layout.shared else 1,
+            device=self.device,
+            from_backbone=self.encoder.backbone is not None,
+            needs_width=self.rule_type.needs_width,
+        )
+        if not (items := self.encoder.items):
+            return task
+        return dataclasses.replace(
+            task,
+            feature_size=items.rows.shape[1] - task.input_size,
+            code_size=items.code_size,
+            catalogue=Inputs.of(items.rows, keys=items.keys),
+        )
+
     def _read(self, arms: Any) -> Offer:
-        # A backbone checks new pictures itself, so that cached ones are read only once.
-        return self.layout.read(arms, check_inputs=self.encoder.backbone is None)
+        return self.layout.read(arms, check_inputs=not self.encoder.cache.capacity)
 
     def _believe(self, offer: Offer, explore: bool) -> Belief:
         """The model's belief about these rounds, shaped (N, K)."""
@@ -303,4 +344,4 @@ class BanditAgent:
 
 # What `assemble` builds. Any other attribute is a subclass's own, and is saved as it is.
 _PARTS = {"layout", "rounds", "device", "rng", "encoder", "model", "settings", "rule"}
-_PARTS |= {"_lock", "_process", "_seeded", "_salt"}
+_PARTS |= {"_lock", "_process", "_seeded", "_salt", "_places", "task"}

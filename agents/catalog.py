@@ -10,8 +10,10 @@ from gymnasium import spaces
 from agents.agent import BanditAgent
 from agents.checkpoint import format, migrations
 from agents.exploration import EpsilonGreedy, Greedy, Thompson, UpperBound
+from agents.inputs.items import ItemTable
 from agents.inputs.layout import Layout
 from agents.models.base import NoModel
+from agents.models.counts import BetaModel
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
 from agents.neural.model import CNNModel, MLPModel
@@ -22,6 +24,12 @@ class RandomAgent(BanditAgent):
     """Uniform play: all arms tie."""
 
     name, model_type, rule_type = "random", NoModel, Greedy
+
+
+class BetaTS(BanditAgent):
+    """Thompson sampling on each item's own counts."""
+
+    name, model_type, rule_type = "beta-ts", BetaModel, Thompson
 
 
 class LinUCB(BanditAgent):
@@ -82,7 +90,7 @@ AGENTS: dict[str, type[BanditAgent]] = {
     cls.name: cls
     for cls in (
         *(CNNUCB, CNNTS, CNNEpsilon, NeuralUCB, NeuralTS, NeuralEpsilon),
-        *(LinUCB, KernelUCB, CNTKUCB, RandomAgent),
+        *(LinUCB, KernelUCB, CNTKUCB, BetaTS, RandomAgent),
     )
 }
 
@@ -126,7 +134,8 @@ def load(
     agent = cls.__new__(cls)
     vars(agent).update(header["attributes"])
     fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header["layout"].items()}
-    agent.assemble(Layout(**fields), cls.presets[0], settings, seed=0, strict=False)
+    items = ItemTable(**state["items"]) if state["items"] else None
+    agent.assemble(Layout(**fields), items, cls.presets[0], settings, seed=0, strict=False)
     if agent.encoder.backbone and agent.encoder.backbone.fingerprint != header["backbone"]:
         raise ValueError(f"the backbone's weights are not those that {path} was saved with")
     try:

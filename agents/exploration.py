@@ -45,7 +45,7 @@ class Thompson(Rule):
         if self.nu == 0:
             return greedy(belief.mean, allowed)
         if (draws := belief.draws(self.nu)) is not None:
-            return greedy(draws, allowed).mean(axis=0)
+            return share_of_wins(draws, allowed)
         _require_finite(belief.mean + self.bonus(belief))
         return chance_of_highest(np.where(allowed, belief.mean, -np.inf), self.bonus(belief))
 
@@ -88,6 +88,17 @@ def mix_uniform(probabilities: np.ndarray, mask: np.ndarray, share: float) -> np
     if not share:
         return probabilities
     return (1 - share) * probabilities + share * mask / mask.sum(axis=1, keepdims=True)
+
+
+def share_of_wins(draws: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """From (S, N, K) draws, the share of them in which each allowed arm is the highest.
+
+    >>> share_of_wins(np.array([[[1, 2, 9]], [[3, 2, 9]]]), np.array([[True, True, False]]))
+    array([[0.5, 0.5, 0. ]])
+    """
+    winners = (draws if mask.all() else np.where(mask, draws, -np.inf)).argmax(axis=2)
+    cells = winners + mask.shape[1] * np.arange(len(mask))
+    return np.bincount(cells.ravel(), minlength=mask.size).reshape(mask.shape) / len(draws)
 
 
 _GRID = np.linspace(0, 1, 65) ** 2  # Finest at the bottom, where the narrow contenders lie.

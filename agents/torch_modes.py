@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import torch
 
@@ -24,20 +24,25 @@ def find_device(name: str) -> torch.device:
         raise ValueError(f"the device {name!r} cannot be used: {reason}") from error
 
 
-@contextmanager
-def own_modes(device: torch.device) -> Iterator[None]:
+def own_modes(device: torch.device) -> AbstractContextManager[None]:
     """No gradients, autocast or default device. These modes belong to the calling thread."""
+    unusual = torch.is_inference_mode_enabled() or not torch.empty(0).is_cpu
+    if unusual or device.type == "cuda" or torch.is_autocast_enabled("cpu"):
+        return _all_modes(device)
+    return torch.no_grad()
+
+
+@contextmanager
+def _all_modes(device: torch.device) -> Iterator[None]:
     with ExitStack() as modes:
-        if torch.is_inference_mode_enabled():
-            modes.enter_context(torch.inference_mode(False))
+        modes.enter_context(torch.inference_mode(False))
         modes.enter_context(torch.no_grad())
-        if not torch.empty(0).is_cpu:
+        if not torch.empty(0).is_cpu:  # This one slows every call.
             modes.enter_context(torch.device("cpu"))
-        for kind in ("cpu", "cuda"):
-            if torch.is_autocast_enabled(kind):
-                modes.enter_context(torch.autocast(kind, enabled=False))
-        if device.type == "cuda":  # The same numbers from run to run.
-            modes.enter_context(_GLOBALS)
+        modes.enter_context(torch.autocast("cpu", enabled=False))
+        if device.type == "cuda":
+            modes.enter_context(torch.autocast("cuda", enabled=False))
+            modes.enter_context(_GLOBALS)  # For the same numbers from run to run.
             modes.enter_context(torch.backends.cudnn.flags(enabled=True, deterministic=True))
         yield
 

@@ -31,14 +31,11 @@ def _from_2(header: Tree, flat: Tree) -> tuple[Tree, Tree]:
         state["ridge"] = _ridge(_under(model, "ridge"))
     elif "arms.length" in model:
         state["embedding"] = _embedding(_under(model, "embedding"))
-        state["arms"] = [
-            {"points": arm["points.values"], "factor": _factor(_under(arm, "factor"))}
-            for arm in (_under(model, f"arms.{i}") for i in range(model["arms.length"]))
-        ]
+        state["arms"] = [_arm(_under(model, f"arms.{i}")) for i in range(model["arms.length"])]
     elif "logistic" in model:
         state = _neural(model, state["memory"], header)
     agent = {"rounds": model["rewards.count"], "generator": flat[".rng"], "salt": flat[".salt"]}
-    return header, agent | {"model": state}
+    return header, agent | {"model": state, "places": None, "items": None, "features": None}
 
 
 def _memory(model: Tree, layout: Tree, settings: Tree) -> Tree:
@@ -52,7 +49,7 @@ def _memory(model: Tree, layout: Tree, settings: Tree) -> Tree:
     scale = _under(model, "rewards")
     return {
         "history": {"items": inputs.table, "keys": None, "index": inputs.index}
-        | {"visitors": inputs.visitors, "heads": heads, "rewards": rewards},
+        | {"visitors": inputs.visitors, "heads": heads, "rewards": rewards, "places": 0 * heads},
         "rewards": {"count": scale["count"], "in_unit_range": scale["in_unit_range"]}
         | {"moments": [scale["size"], scale["mean"], scale["squares"]]}
         | {"range": [scale["smallest"], scale["largest"]]},
@@ -76,14 +73,22 @@ def _neural(model: Tree, memory: Tree, header: Tree) -> Tree:
         "network": _weights(_under(model, "network")),
         "trainer": trainer,
         "uncertainty": _uncertainty(_under(model, "uncertainty"), compact),
+        "behind": 0,
     }
     if "evidence" not in model:
         return state
+    # The click model takes the smoother's place, and is fitted from the history. Whichever side
+    # was deciding goes on, with just the lead that it needs.
+    smoothing = model["active"] and model["evidence"] < 0
     return {
         "neural": state,
-        "smoother": None,  # It is refitted from the history.
+        "clicks": None,
+        "said": [],
         "noise": [model["noise.count"], _list(model, "noise.means")],
-        "review": [model["active"], model["evidence"], model["review_at"]],
+        "lead": 0.0 if smoothing else 7.0,
+        "repeats": 0.0,
+        "blend_errors": np.zeros(5),
+        "idle": smoothing,
     }
 
 
@@ -129,6 +134,14 @@ def _uncertainty(old: Tree, compact: bool) -> Tree | None:
     if "inverses.length" in old:
         return {"inverses": _list(old, "inverses")}
     return old | {"gradients": old["gradients.values"], "factor": _factor(_under(old, "factor"))}
+
+
+def _arm(old: Tree) -> Tree:
+    """Of a kernel model. Its targets were the rewards, ones and u, and u now comes first."""
+    factor = _factor(_under(old, "factor"))
+    factor["targets"] = factor["targets"].roll(1, dims=1)
+    counts = torch.ones(len(factor["targets"]), dtype=torch.float64)
+    return {"points": old["points.values"], "counts": counts, "factor": factor}
 
 
 def _embedding(old: Tree) -> Tree:

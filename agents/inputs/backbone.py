@@ -1,18 +1,19 @@
 """Frozen pretrained models, with a cache of the features of pictures already seen."""
 
 import copy
-from collections import OrderedDict
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-import xxhash
 
 from agents.checkpoint.format import checksum
 from agents.inputs import checks
+from agents.inputs.cache import PictureCache
 from agents.torch_modes import seeded
+
+BATCH = 16
 
 
 class Backbone:
@@ -22,12 +23,14 @@ class Backbone:
         self, model: str | torch.nn.Module, size: int | None, capacity: int, device: torch.device
     ) -> None:
         # A copy, so that the user's module is neither changed nor able to change the cache.
-        module = _timm_model(model, size) if isinstance(model, str) else copy.deepcopy(model)
+        module = _timm_model(model) if isinstance(model, str) else copy.deepcopy(model)
+        if size and hasattr(module, "set_input_size"):  # Transformers are built for one size.
+            with seeded(0):
+                module.set_input_size(img_size=(size, size))  # type: ignore[operator]
         self.module = module.eval().requires_grad_(False).to(device)
         self.config: dict = getattr(module, "pretrained_cfg", {})
         self.size = (size, size) if size else self.config.get("input_size", ())[1:]
-        self.capacity, self.device = capacity, device
-        self.cache: OrderedDict[tuple[str, int], np.ndarray] = OrderedDict()
+        self.device, self.cache = device, PictureCache(capacity)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -36,32 +39,29 @@ class Backbone:
 
     def features(
         self, pictures: np.ndarray, to_tensor: Callable[[np.ndarray], torch.Tensor]
-    ) -> torch.Tensor:
-        """(M, D) features. The least recently used leave the cache first."""
-        rows = []
-        for picture in np.ascontiguousarray(pictures)[:, None]:
-            key = picture.dtype.char, xxhash.xxh3_128_intdigest(picture.data)
-            row = self.cache.pop(key, None)
-            if row is None:
-                # One at a time, since a batch's makeup changes the last bits of its results.
-                row = self._run(to_tensor(checks.finite(picture, "the observation")))
-            self.cache[key] = row
-            rows.append(row)
-            if len(self.cache) > self.capacity:
-                self.cache.popitem(last=False)
-        return torch.from_numpy(np.stack(rows))
+    ) -> list[np.ndarray]:
+        """Each picture's (D,) features."""
 
-    def _run(self, picture: torch.Tensor) -> np.ndarray:
+        def run(new: np.ndarray) -> list[np.ndarray]:
+            batches = (new[start : start + BATCH] for start in range(0, len(new), BATCH))
+            return [row.copy() for batch in batches for row in self._run(to_tensor(batch))]
+
+        return self.cache(pictures, run)
+
+    def _run(self, pictures: torch.Tensor) -> np.ndarray:
         try:
-            output = self.module(self._preprocess(picture).to(self.device))
-        except RuntimeError as error:
-            shape = tuple(picture.shape[1:])
+            output = self.module(self._preprocess(pictures).to(self.device))
+        except (RuntimeError, AssertionError) as error:
+            shape = tuple(pictures.shape[1:])
             raise ValueError(
                 f"the backbone cannot take inputs of shape {shape}: {error}"
             ) from error
         if not torch.is_tensor(output):
             raise ValueError(f"the backbone must return a tensor, not {type(output).__name__}")
-        return checks.finite(output.float().cpu().numpy().flatten(), "the backbone's features")
+        if len(pictures) > 1 and output.shape[:1] != pictures.shape[:1]:  # It mixed them up.
+            return np.concatenate([self._run(picture) for picture in pictures.split(1)])
+        features = output.float().cpu().numpy().reshape(len(pictures), -1)
+        return checks.finite(features, "the backbone's features")
 
     def _preprocess(self, picture: torch.Tensor) -> torch.Tensor:
         if self.size and picture.shape[2:] != tuple(self.size):
@@ -85,16 +85,13 @@ def open_backbone(
 _named = lru_cache(maxsize=1)(Backbone)
 
 
-def _timm_model(name: str, size: int | None) -> torch.nn.Module:
+def _timm_model(name: str) -> torch.nn.Module:
     try:
         import timm
     except ImportError as error:
         raise ImportError("a backbone by name needs the extra: pip install '.[timm]'") from error
     try:
         with seeded(0):
-            model = timm.create_model(name, pretrained=True, num_classes=0)
+            return timm.create_model(name, pretrained=True, num_classes=0)
     except (RuntimeError, OSError) as error:
         raise ValueError(f"cannot load the backbone {name!r}: {error}") from error
-    if size and hasattr(model, "set_input_size"):  # Transformers are built for one size.
-        model.set_input_size(img_size=(size, size))  # type: ignore[operator]
-    return model

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+LAST_POSITION = 1000
 LARGEST = 1e15  # Sums of squares of anything larger overflow float32.
 
 
@@ -41,6 +42,29 @@ def actions(values: Any, rounds: int, arms: int) -> np.ndarray:
     if outside.size:
         raise ValueError(f"action {outside[0]} is out of range: the arms are 0 to {arms - 1}")
     return array.astype(np.int64)
+
+
+def places(positions: Any, rounds: int) -> np.ndarray:
+    """Positions count from 1, and places from 0."""
+    if positions is None:
+        return np.zeros(rounds, np.int64)
+    array = one_per_round(positions, rounds, "position")
+    for wrong in array[(array < 1) | (array > LAST_POSITION) | (array % 1 != 0)]:
+        raise ValueError(f"a position is a whole number from 1 to {LAST_POSITION:,}, not {wrong}")
+    return array.astype(np.int64) - 1
+
+
+def item_rows(array: np.ndarray, items: int) -> np.ndarray:
+    """(N, K) row numbers in a catalogue."""
+    if array.ndim != 2 or not array.shape[1] or array.dtype.kind not in "iu":
+        raise ValueError(
+            "the observation must be a list of whole row numbers in the catalogue, "
+            f"not {array.dtype} of shape {array.shape[1:]}"
+        )
+    # As unsigned numbers, negative ones are the largest.
+    if array.size and not 0 <= (wrong := array.flat[array.astype(np.uint64).argmax()]) < items:
+        raise ValueError(f"there is no item {wrong}: the catalogue's rows are 0 to {items - 1}")
+    return array
 
 
 def rewards(values: Any, rounds: int) -> np.ndarray:

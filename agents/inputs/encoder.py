@@ -6,10 +6,16 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from agents.inputs import checks
 from agents.inputs.backbone import open_backbone
+from agents.inputs.cache import PictureCache
+from agents.inputs.items import ItemTable
 from agents.inputs.layout import Layout
 from agents.inputs.rounds import Inputs, pieces
 from agents.settings import Count, Options, Positive, Settings
+from bandit_envs import Catalogue
+
+SHRUNK_CACHE = 16 << 20  # Numbers.
 
 
 class InputSettings(Settings):
@@ -31,34 +37,72 @@ class Encoder:
     """
 
     def __init__(
-        self, layout: Layout, options: Options, device: torch.device, takes_backbone: bool
+        self,
+        layout: Layout,
+        options: Options,
+        device: torch.device,
+        takes_backbone: bool,
+        items: Catalogue | ItemTable | None,
     ) -> None:
         shape = layout.shape
-        if len(shape) > 3 or 0 in shape:
+        if len(shape) > 3 or (0 in shape and items is None):
             raise ValueError(f"an input must be a vector or an image, not of shape {shape}")
         self.is_image, self.holds_pixels = len(shape) > 1, layout.high in (1, 255)
         self.channels_last = layout.channels_last
         self.settings, self.backbone = options.take(InputSettings), None
-        if takes_backbone and (s := options.take(BackboneSettings)).backbone is not None:
+        self.cache = PictureCache(0)
+        no_pictures = items is not None and not self.is_image
+        options.rule_out(no_pictures, "backbone input_mean input_std", "its items have no pictures")
+        if (
+            takes_backbone
+            and not no_pictures
+            and (s := options.take(BackboneSettings)).backbone is not None
+        ):
             self.backbone = open_backbone(s.backbone, s.backbone_size, s.cache_size, device)
+            self.cache = PictureCache(s.cache_size)
         options.rule_out(not self.is_image, "max_values backbone_size", "its inputs are not images")
         options.rule_out(not self.backbone, "backbone_size cache_size", "it has no backbone")
         options.rule_out(
             self.backbone, "max_values input_mean input_std", "its backbone reads the inputs"
         )
-        self.shape = tuple(self._encode(np.zeros((1, *shape), np.float32)).shape[1:])
+        blank = np.zeros((1, *shape), np.float32)
+        if self.backbone:
+            self.shape = self.backbone.features(blank, self._tensor)[0].shape
+        else:
+            self.shape = shape if no_pictures else tuple(self._scaled(blank).shape[1:])
+            if math.prod(self.shape) < math.prod(shape) and not layout.shared:
+                self.cache = PictureCache(SHRUNK_CACHE // math.prod(self.shape))
+
+        self.items = ItemTable.of(items, self._table) if isinstance(items, Catalogue) else items
+        if self.items and no_pictures:
+            self.shape = self.items.rows.shape[1:]
 
     def __call__(self, inputs: np.ndarray, visitors: np.ndarray) -> Inputs:
-        """Encode M raw inputs, beside their (M, C) visitors."""
-        parts = [
-            self._encode(inputs[piece]).flatten(1).numpy()
-            for piece in pieces(len(inputs), inputs[0].size)
-        ]
-        return Inputs.of(np.concatenate(parts), visitors.astype(np.float32))
+        """Encode M raw inputs, or row numbers in the catalogue, beside their (M, C) visitors."""
+        visitors = visitors.astype(np.float32)
+        if self.items:
+            return Inputs(self.items.rows, inputs, visitors, self.items.keys)
+        if not self.cache.capacity:
+            return Inputs.of(self._table(inputs), visitors)
+        return Inputs.of(np.array(self.cache(inputs, self._rows)), visitors)
 
-    def _encode(self, inputs: np.ndarray) -> torch.Tensor:
+    def _table(self, inputs: np.ndarray) -> np.ndarray:
+        table = np.empty((len(inputs), math.prod(self.shape)), np.float32)
+        for piece in pieces(len(inputs), inputs[0].size):
+            part = inputs[piece]
+            table[piece] = (
+                self._rows(part) if self.backbone else self._scaled(part).flatten(1).numpy()
+            )
+        return table
+
+    def _rows(self, inputs: np.ndarray) -> list[np.ndarray]:
+        """Inputs that the cache lacks are checked here, so that the rest are read only once."""
+        checks.finite(inputs, "the observation")
         if self.backbone:
             return self.backbone.features(inputs, self._tensor)
+        return [row.copy() for row in self._table(inputs)]
+
+    def _scaled(self, inputs: np.ndarray) -> torch.Tensor:
         x = self._tensor(inputs)
         if self.is_image and self.settings.max_values:
             x = shrink(x, self.settings.max_values)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 from gymnasium import spaces
 
 from agents.inputs import checks
-from bandit_envs.spaces import ArmSpace, BlockSpace, ContextSpace
+from bandit_envs import ArmSpace, BlockSpace, Catalogue, ContextSpace, ItemSpace
 
 KINDS: dict[type, str] = {ArmSpace: "arms", BlockSpace: "blocks", ContextSpace: "context"}
 
@@ -17,7 +18,7 @@ KINDS: dict[type, str] = {ArmSpace: "arms", BlockSpace: "blocks", ContextSpace: 
 class Offer(NamedTuple):
     """N rounds of K arms."""
 
-    inputs: np.ndarray  # (N, K, ...), or (N, 1, ...) where the arms share one input
+    inputs: np.ndarray  # (N, K, ...); (N, 1, ...) if the arms share one; (N, K) for items
     visitors: np.ndarray  # (N, C); C is 0 without a `Dict` observation
     arms: int
 
@@ -32,16 +33,23 @@ class Layout:
     shape: tuple[int, ...]  # of one input
     visitor_shape: tuple[int, ...] | None = None
     high: float = field(default=1.0, compare=False)  # The space's upper bound.
+    # In the "items" layout, `shape` is that of a picture, or of the features if there are none.
+    ids: tuple[str, ...] = field(default=(), repr=False)
+    catalogue: str = ""  # Tells these ids and features from others.
 
     @classmethod
     def of(cls, observations: spaces.Space, actions: spaces.Space, kind: str | None) -> "Layout":
         if not isinstance(actions, spaces.Discrete) or actions.start != 0:
             raise ValueError(f"the action space must be Discrete and start at 0, not {actions}")
-        arms, visitor_shape = int(actions.n), None
+        arms, visitor_shape, asked = int(actions.n), None, kind
         if isinstance(observations, spaces.Dict) and set(observations) == {"context", "arms"}:
             visitor_shape = _box(observations["context"]).shape
             observations = observations["arms"]
             kind = kind or KINDS.get(type(observations), "arms")
+        if isinstance(observations, ItemSpace):
+            if observations.shape != (arms,) or asked not in (None, "items"):
+                raise ValueError(f"{observations} needs an action for each arm, and no layout=")
+            return cls._of_items(observations.catalogue, arms, visitor_shape)
         shape = _box(observations).shape
         kind = kind or KINDS.get(type(observations)) or _plain_box_kind(shape, arms)
         leading = {"arms": (arms,), "blocks": (arms, arms), "context": ()}.get(kind)
@@ -57,10 +65,17 @@ class Layout:
             kind, arms, shape[len(leading) :], visitor_shape, float(_box(observations).high.max())
         )
 
+    @classmethod
+    def _of_items(cls, items: Catalogue, arms: int, visitors: tuple[int, ...] | None) -> "Layout":
+        shape = (items.features if items.pictures is None else items.pictures).shape[1:]
+        digest = xxhash.xxh3_64_hexdigest(repr(items.ids).encode() + items.features.tobytes())
+        label = f"{len(items):,} items, #{digest[:8]}"
+        return cls("items", arms, shape, visitors, ids=items.ids, catalogue=label)
+
     @property
     def shared(self) -> bool:
         """Whether all arms see the same input, and so need an output each."""
-        return self.kind != "arms"
+        return self.kind in ("context", "blocks")
 
     @property
     def channels_last(self) -> bool:
@@ -82,6 +97,8 @@ class Layout:
     def read(self, batch: Any, check_inputs: bool = True) -> Offer:
         """Check a batch of observations, and drop the zero blocks."""
         array, visitors = self._split(batch)
+        if self.kind == "items":
+            return Offer(checks.item_rows(array, len(self.ids)), visitors, array.shape[1])
         arms = self.arms if self.shared or array.ndim < 2 else max(array.shape[1], 1)
         leading = {"arms": (arms,), "blocks": (arms, arms), "context": ()}[self.kind]
         expected = (*leading, *self.shape)
@@ -117,6 +134,10 @@ class Layout:
     @property
     def visitor_size(self) -> int:
         return 0 if self.visitor_shape is None else math.prod(self.visitor_shape)
+
+
+def catalogue_in(space: spaces.Space) -> Catalogue | None:
+    return getattr(space["arms"] if isinstance(space, spaces.Dict) else space, "catalogue", None)
 
 
 def _box(space: spaces.Space) -> spaces.Box:

@@ -22,7 +22,10 @@ class Inputs:
     table_keys: np.ndarray | None = None  # (U,); without them an item is known by its content
 
     @classmethod
-    def of(cls, items: np.ndarray, visitors: np.ndarray, keys: np.ndarray | None = None) -> Self:
+    def of(
+        cls, items: np.ndarray, visitors: np.ndarray | None = None, keys: np.ndarray | None = None
+    ) -> Self:
+        visitors = np.empty((len(items), 0), np.float32) if visitors is None else visitors
         return cls(items, np.arange(len(items)), visitors, keys)
 
     def __len__(self) -> int:
@@ -60,12 +63,15 @@ class Rounds:
     inputs: Inputs
     heads: np.ndarray  # (M,)
     rewards: np.ndarray  # (M,)
+    places: np.ndarray  # (M,): on the page, from 0
 
     def __len__(self) -> int:
         return len(self.heads)
 
     def __getitem__(self, which: Index) -> "Rounds":
-        return Rounds(self.inputs[which], self.heads[which], self.rewards[which])
+        return Rounds(
+            self.inputs[which], self.heads[which], self.rewards[which], self.places[which]
+        )
 
     def split(self, size: int) -> Iterator["Rounds"]:
         return (self[start : start + size] for start in range(0, len(self), size))

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -18,11 +18,28 @@ from agents.settings import Count, Options, Values
 State = dict[str, Any]
 
 
+class Places:
+    """The factor by which each place on a page scales rewards, above the lowest reward."""
+
+    def __init__(self) -> None:
+        self.effects = np.ones(1)
+
+    def of(self, places: np.ndarray) -> np.ndarray:
+        """A place that has not been seen is like the last that has."""
+        return self.effects[np.minimum(places, len(self.effects) - 1)]
+
+    def in_first(self, rewards: np.ndarray, places: np.ndarray, lowest: float) -> np.ndarray:
+        """Rewards whose expectation is what the same items would pay in the first place."""
+        return rewards + (rewards - lowest) * (1 / self.of(places) - 1)
+
+
 @dataclass(frozen=True)
 class Task:
-    """A model maps a row, an input flattened and then a visitor's features, to `heads` values.
+    """A model maps a row to `heads` values.
 
-    Arms that share an input are one row with a head each. Otherwise each arm is a row.
+    A row is an input, flattened; any features that a catalogue gives beside a picture; and a
+    visitor's features. Arms that share an input are one row with a head each. Otherwise each arm
+    is a row.
     """
 
     shape: tuple[int, ...]  # of an input: (C, H, W) or (D,)
@@ -31,22 +48,41 @@ class Task:
     device: torch.device
     from_backbone: bool = False
     needs_width: bool = True
+    feature_size: int = 0
+    code_size: int = 0  # An item ends in this many numbers that say only which item it is.
+    catalogue: Inputs | None = None  # Every item that can be offered, if that is known.
+    places: Places = field(default_factory=Places)
 
     @property
     def input_size(self) -> int:
         return math.prod(self.shape)
 
     @property
+    def side_size(self) -> int:
+        return self.feature_size + self.visitor_size
+
+    @property
     def row_size(self) -> int:
-        return self.input_size + self.visitor_size
+        return self.input_size + self.side_size
 
     @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
 
     def split(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The flat inputs and the visitors."""
+        """The flat inputs, and the side: the rest of each row."""
         return rows[:, : self.input_size], rows[:, self.input_size :]
+
+    def item_keys(self, inputs: Inputs, heads: np.ndarray) -> np.ndarray:
+        """Which item each of these heads stands for. Arms that share an input are each an item."""
+        return heads.ravel().astype(np.uint64) + 1 if self.heads > 1 else inputs.keys
+
+    def of_looks(self) -> "Task":
+        """The task whose rows are items alone, with no code and no visitor."""
+        bare = replace(self, visitor_size=0, code_size=0)
+        if self.feature_size:
+            return replace(bare, feature_size=self.feature_size - self.code_size)
+        return replace(bare, shape=(self.input_size - self.code_size,)) if self.code_size else bare
 
     def tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(values).to(self.device)
@@ -81,6 +117,7 @@ class Model(ABC):
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     presets: ClassVar[tuple[str, ...]] = ("default",)
     takes_backbone: ClassVar[bool] = False
+    knows_places: ClassVar[bool] = False  # If not, its rewards come corrected for their places.
 
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
         self.task, self.rng = task, rng

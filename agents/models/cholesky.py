@@ -3,6 +3,7 @@
 import torch
 
 from agents.models.base import State
+from agents.models.ridge import widened
 
 PANEL = 256
 
@@ -43,6 +44,7 @@ class InverseCholesky:
 
     def add(self, k: torch.Tensor, gram: torch.Tensor, y: torch.Tensor) -> None:
         """Add M points, given their kernel with the old ones, (M, n), and each other, (M, M)."""
+        self.z, y = widened(self.z, y)
         v, old = self.whiten(k), len(self)
         identity = torch.eye(len(k), dtype=k.dtype, device=k.device)
         corner, failed = torch.linalg.cholesky_ex(gram + self.lam * identity - v @ v.T)
@@ -59,6 +61,16 @@ class InverseCholesky:
                 self.panels.append(k.new_zeros(PANEL, position + PANEL))
             self.panels[-1][position % PANEL, : position + 1] = row[: position + 1]
         self.z = torch.cat([self.z, rows[:, old + len(k) :]])
+
+    def targets(self) -> torch.Tensor:
+        """y, which is Lz."""
+        y = torch.zeros_like(self.z)
+        for start, panel in zip(range(0, len(self), PANEL), self._filled(), strict=True):
+            rest = self.z[start : start + PANEL] - panel[:, :start] @ y[:start]
+            y[start : start + PANEL] = torch.linalg.solve_triangular(
+                panel[:, start:], rest, upper=False
+            )
+        return y
 
     def state(self) -> State:
         return {"panels": self.panels, "targets": self.z}

@@ -8,11 +8,11 @@ from agents.models.base import State, Task
 from agents.models.moments import spread
 from agents.models.tangent import TangentFeatures
 
-VISITOR_WEIGHT = 0.7  # Unlike visitors still share a little of what is learnt.
+SIDE_WEIGHT = 0.7  # Unlike visitors still share a little of what is learnt.
 
 
 class Embedding:
-    """An input, or its tangent features, centred and scaled, followed by the visitor likewise.
+    """An input, or its tangent features, centred and scaled, followed by the side likewise.
 
     An image or a network's features are scaled as a whole, and a vector column by column.
     """
@@ -21,7 +21,7 @@ class Embedding:
         self.task, self.network = task, network.to(task.device) if network else None
         self.whole = task.is_image or task.from_backbone
         self.input_size = network.size if network else task.input_size
-        self.size = self.input_size + task.visitor_size
+        self.size = self.input_size + task.side_size
         self.mean = torch.zeros(self.size, dtype=torch.float32, device=task.device)
         self.scale = torch.ones_like(self.mean)
 
@@ -30,16 +30,19 @@ class Embedding:
         """Images go through a random CNN. There is nothing to convolve in other inputs."""
         return cls(task, TangentFeatures(task.shape, width, depth, rng) if task.is_image else None)
 
-    def calibrate(self, rows: torch.Tensor) -> None:
-        if len(rows) > 1:
-            variance, self.mean = torch.var_mean(self._raw(rows), dim=0, correction=0)
+    def calibrate(self, raw: torch.Tensor) -> None:
+        if len(raw) > 1:
+            variance, self.mean = torch.var_mean(raw, dim=0, correction=0)
             self.scale = spread(self.mean, variance)
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
-        centred, sizes = self._raw(rows) - self.mean, [self.input_size, self.task.visitor_size]
-        x, visitors = (centred / self.scale).clamp(-5, 5).split(sizes, dim=1)
-        x = F.normalize(centred[:, : sizes[0]]) if self.whole else x / sizes[0] ** 0.5
-        return torch.cat([x, visitors * (VISITOR_WEIGHT / max(sizes[1], 1) ** 0.5)], dim=1)
+        return self.scaled(self.raw(rows))
+
+    def scaled(self, raw: torch.Tensor) -> torch.Tensor:
+        centred, sizes = raw - self.mean, [self.input_size, self.task.side_size]
+        x, side = (centred / self.scale).clamp(-5, 5).split(sizes, dim=1)
+        x = F.normalize(centred[:, : sizes[0]]) if self.whole else x / max(sizes[0], 1) ** 0.5
+        return torch.cat([x, side * (SIDE_WEIGHT / max(sizes[1], 1) ** 0.5)], dim=1)
 
     def state(self) -> State:
         network = self.network.state_dict() if self.network else None
@@ -50,13 +53,14 @@ class Embedding:
             self.network.load_state_dict(state["network"])
         self.mean, self.scale = state["mean"].to(self.mean), state["scale"].to(self.scale)
 
-    def _raw(self, rows: torch.Tensor) -> torch.Tensor:
+    def raw(self, rows: torch.Tensor) -> torch.Tensor:
+        """The costly half, which calibration doesn't change."""
         if not self.whole:
             return rows
-        x, visitors = self.task.split(rows)
+        x, side = self.task.split(rows)
         if self.network:
             x = torch.cat(
                 [self.network(piece) for piece in x.unflatten(1, self.task.shape).split(32)]
             )
         # The offset keeps apart inputs that differ only in brightness.
-        return torch.cat([x / (x.square().sum(1, keepdim=True) + 1).sqrt(), visitors], dim=1)
+        return torch.cat([x / (x.square().sum(1, keepdim=True) + 1).sqrt(), side], dim=1)

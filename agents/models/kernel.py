@@ -12,7 +12,6 @@ from agents.models.base import Model, Situation, State, Task, by_head
 from agents.models.cholesky import PANEL, Column, InverseCholesky
 from agents.models.embedding import Embedding
 from agents.models.memory import Memory
-from agents.models.moments import with_ones
 from agents.settings import Count, Options, Positive, Settings, Values
 
 CALIBRATION = 256  # Input scales are refitted as the first rounds double, up to this many.
@@ -20,7 +19,7 @@ CALIBRATION = 256  # Input scales are refitted as the first rounds double, up to
 
 class KernelSettings(Settings):
     lam: Positive = 0.1  # λ, the regulariser.
-    max_points: Count = 2500  # Later rounds are not learnt from, unless there is a window.
+    max_points: Count = 2500  # It stops learning at this many inputs, unless it has a window.
 
 
 class RBFSettings(KernelSettings):
@@ -36,7 +35,13 @@ class TangentSettings(KernelSettings):
 class _Arm:
     def __init__(self, points: torch.Tensor, lam: float) -> None:
         self.points, self.norms = Column(points), Column(points.double().square().sum(1))
-        self.factor = InverseCholesky(lam, 3, points.device)  # Of rewards, ones, and u.
+        self.counts = Column(torch.ones_like(self.norms.values))  # The rounds that each stands for.
+        self.keys = set(_keys(points).tolist())
+        self.factor = InverseCholesky(lam, 3, points.device)  # Of u, and of `Memory.columns`.
+
+
+def _keys(points: torch.Tensor) -> np.ndarray:
+    return Inputs.of(points.cpu().numpy()).keys
 
 
 class KernelModel(Model):
@@ -45,6 +50,8 @@ class KernelModel(Model):
     That is a shared weight β on the feature u, plus an independent problem for each arm with the
     kernel k − uu. A subclass gives k and u; k(x, x) is 1.
     """
+
+    knows_places = True
 
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
         super().__init__(task, options, rng)
@@ -78,14 +85,14 @@ class KernelModel(Model):
         points, rewards = self.embed(rows), self.memory.rewards
         norms = points.double().square().sum(1)
         whitened = [arm.factor.whiten(self._with(arm, points, norms)) for arm in self.arms]
-        fits = torch.stack(
-            [v @ arm.factor.z for v, arm in zip(whitened, self.arms, strict=True)], 1
-        )
-        # The columns of z, and so of the fits, are those of the rewards, of ones and of u.
-        z = torch.cat([arm.factor.z for arm in self.arms])
-        totals, u = z[:, 2] @ z, self.shared(norms)[:, None]
-        precision, unexplained = 1 + totals[2], u - fits[..., 2]  # Of β, and of u.
-        values = rewards.targets(fits + unexplained[..., None] * totals / precision)
+        targets = [arm.factor.z for arm in self.arms]
+        # Of each arm's targets, only u and the scaled rewards matter here.
+        zs = [torch.stack([z[:, 0], self.memory.targets(z[:, 1:])], 1) for z in targets]
+        fits = torch.stack([v @ z for v, z in zip(whitened, zs, strict=True)], dim=1)
+        z = torch.cat(zs)
+        totals, u = z[:, 0] @ z, self.shared(norms)[:, None]
+        precision, unexplained = 1 + totals[0], u - fits[..., 0]  # Of β, and of u.
+        values = fits[..., 1] + unexplained * totals[1] / precision
         if self.embedding and 0 < self._points() < self.settings.max_points:
             # An arm never played is taken to be average, so a fair first arm cannot shut it out.
             unplayed = [head for head, arm in enumerate(self.arms) if not len(arm.factor)]
@@ -101,7 +108,8 @@ class KernelModel(Model):
         for piece in filter(len, [*rounds[:single].split(1), rounds[single:]]):
             stale, count = self.memory.add(piece), self.memory.rewards.count
             if self.embedding and count <= CALIBRATION and count.bit_count() == 1:
-                self.embedding.calibrate(self.task.tensor(self.memory.history.all().inputs.rows))
+                rows = self.task.tensor(self.memory.history.all().inputs.rows)
+                self.embedding.calibrate(self.embedding.raw(rows))
                 stale = True
             if stale:
                 self._rebuild()
@@ -112,7 +120,10 @@ class KernelModel(Model):
         return {
             "memory": self.memory.state(),
             "embedding": self.embedding.state() if self.embedding else None,
-            "arms": [{"points": a.points.values, "factor": a.factor.state()} for a in self.arms],
+            "arms": [
+                {"points": a.points.values, "counts": a.counts.values, "factor": a.factor.state()}
+                for a in self.arms
+            ],
         }
 
     def restore(self, state: State) -> None:
@@ -121,6 +132,7 @@ class KernelModel(Model):
             self.embedding.restore(state["embedding"])
         for head, saved in enumerate(state["arms"]):
             self.arms[head] = _Arm(saved["points"].to(self.task.device), self.settings.lam)
+            self.arms[head].counts = Column(saved["counts"].to(self.task.device))
             self.arms[head].factor.restore(saved["factor"])
 
     def _rebuild(self) -> None:
@@ -128,19 +140,39 @@ class KernelModel(Model):
         self._add(self.memory.history.all())
 
     def _add(self, rounds: Rounds) -> None:
-        if not self.memory.window:
-            rounds = rounds[: self.settings.max_points - self._points()]
-        for head, chosen in by_head(rounds.heads):
-            arm = self.arms[head]
-            for piece in rounds[chosen].split(PANEL):
-                points = self.embed(self.task.tensor(piece.inputs.rows))
-                norms = points.double().square().sum(1)
-                gram = self.kernel(points.double() @ points.double().T, norms, norms)
-                paid = self.task.tensor(with_ones(piece.rewards))
-                targets = torch.cat([paid, self.shared(norms)[:, None]], dim=1)
-                arm.factor.add(self._with(arm, points, norms), gram, targets)
-                arm.points.append(points)
-                arm.norms.append(norms)
+        for piece in rounds.split(PANEL):
+            if not self.memory.window:
+                piece = piece[: self.settings.max_points - self._points()]
+            for head, chosen in by_head(piece.heads):
+                points = self.embed(self.task.tensor(piece[chosen].inputs.rows))
+                u = self.shared(points.double().square().sum(1))
+                targets = torch.column_stack(
+                    [u, self.task.tensor(self.memory.columns(piece[chosen]))]
+                )
+                self._extend(arm := self.arms[head], points, torch.ones_like(u), targets)
+                if self.embedding and len(arm.factor) > 2 * len(arm.keys) + 32:
+                    self.arms[head] = self._merged(arm)
+
+    def _extend(
+        self, arm: _Arm, points: torch.Tensor, counts: torch.Tensor, targets: torch.Tensor
+    ) -> None:
+        norms = points.double().square().sum(1)
+        gram = self.kernel(points.double() @ points.double().T, norms, norms)
+        gram.diagonal().add_(self.settings.lam * (1 / counts - 1))
+        arm.factor.add(self._with(arm, points, norms), gram, targets)
+        for column, values in ((arm.points, points), (arm.norms, norms), (arm.counts, counts)):
+            column.append(values)
+        arm.keys.update(_keys(points).tolist())
+
+    def _merged(self, arm: _Arm) -> _Arm:
+        """The same fit with each point once: n rounds on it are their mean, with λ/n for λ."""
+        _, first, group = np.unique(_keys(arm.points.values), True, True)
+        weighted = F.pad(arm.factor.targets(), (1, 0), value=1.0) * arm.counts.values[:, None]
+        sums = weighted.new_zeros(len(first), weighted.shape[1])
+        sums.index_add_(0, self.task.tensor(group), weighted)
+        merged = _Arm(self._no_points, self.settings.lam)
+        self._extend(merged, arm.points.values[first], sums[:, 0], sums[:, 1:] / sums[:, :1])
+        return merged
 
     def _points(self) -> int:
         return sum(len(arm.factor) for arm in self.arms)

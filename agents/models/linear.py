@@ -8,7 +8,6 @@ from agents.belief import Belief
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, Situation, State, Task
 from agents.models.memory import Memory
-from agents.models.moments import with_ones
 from agents.models.ridge import Ridge
 from agents.settings import Options, Positive, Settings, Values
 
@@ -22,6 +21,7 @@ class LinearSettings(Settings):
 class LinearModel(Model):
     Settings = LinearSettings
     presets = ("default", "best", "paper")
+    knows_places = True
 
     @classmethod
     def preset(cls, situation: Situation) -> Values:
@@ -35,14 +35,19 @@ class LinearModel(Model):
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
         super().__init__(task, options, rng)
         self.memory = Memory(task, options)
-        self.size = (task.input_size + self.settings.intercept) * (task.visitor_size + 1)
+        self.size = (task.input_size + task.feature_size + self.settings.intercept) * (
+            task.visitor_size + 1
+        )
         self.ridge = Ridge(task.heads, self.size, self.settings.lam, task.device)
 
     def features(self, rows: torch.Tensor) -> torch.Tensor:
-        """The input, and its products with each of the visitor's features: (M, size)."""
-        x, visitors = self.task.split(rows.double())
+        """The item, and its products with each of the visitor's features: (M, size)."""
+        sizes = [self.task.input_size, self.task.feature_size, self.task.visitor_size]
+        x, features, visitors = rows.double().split(sizes, dim=1)
         if self.settings.normalise:
             x = F.normalize(x)
+        if self.task.feature_size:
+            x = torch.cat([x, features], dim=1)
         if self.settings.intercept:
             x = F.pad(x, (0, 1), value=1.0)
         if self.task.visitor_size:
@@ -50,7 +55,7 @@ class LinearModel(Model):
         return x
 
     def predict(self, inputs: Inputs, widths: bool) -> Belief:
-        z = self.memory.rewards.targets(self.ridge.z)
+        z = self.memory.targets(self.ridge.z)
         mean, *width = self.task.apply(
             lambda rows: self.ridge.predict(self.features(rows), z, widths),
             inputs,
@@ -64,7 +69,7 @@ class LinearModel(Model):
             rounds = self.memory.history.all()
         for piece in rounds.split(4096):
             features = self.features(self.task.tensor(piece.inputs.rows))
-            self.ridge.add(features, piece.heads, self.task.tensor(with_ones(piece.rewards)))
+            self.ridge.add(features, piece.heads, self.task.tensor(self.memory.columns(piece)))
 
     def state(self) -> State:
         return {"memory": self.memory.state(), "ridge": self.ridge.state()}

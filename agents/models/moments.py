@@ -23,11 +23,6 @@ def spread(mean: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
     return torch.where(variance > 1e-14 * mean.square() + 1e-30, variance, 1.0).sqrt()
 
 
-def with_ones(rewards: np.ndarray) -> np.ndarray:
-    """(M, 2) targets, from whose fits `RewardScale.targets` gives the fit at any later scale."""
-    return np.column_stack([rewards, np.ones_like(rewards)])
-
-
 class RewardScale:
     """Rewards are `shift + scale × target`.
 
@@ -45,7 +40,7 @@ class RewardScale:
     def keep_only(self, rewards: list[float]) -> None:
         """Take the scale from these rewards alone."""
         self.size, self.mean, self.squares = 0, 0.0, 0.0
-        self.smallest, self.largest = LARGEST, 0.0
+        self.smallest, self.largest = LARGEST, -LARGEST
         self._measure(rewards)
 
     def _measure(self, rewards: list[float]) -> None:
@@ -74,16 +69,23 @@ class RewardScale:
     def scale(self) -> float:
         if not self.enabled:
             return 1.0
-        return (self.largest or 1.0) if self.in_unit_range else self.spread
+        return (self.largest if self.largest > 0 else 1.0) if self.in_unit_range else self.spread
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest reward, and the span from there to the highest."""
+        if self.largest > self.smallest:
+            return self.smallest, self.largest - self.smallest
+        return 0.0 if self.in_unit_range else self.smallest, 1.0
+
+    @property
+    def dispersion(self) -> float:
+        """The rewards' variance, as a share of the most that their mean and bounds allow."""
+        most = (self.mean - self.smallest) * (self.largest - self.mean)
+        return min(1, max(1e-6, self.spread**2 / most)) if self.squares > 0 and most > 0 else 1.0
 
     def to_reward(self, targets: np.ndarray) -> np.ndarray:
         return self.shift + self.scale * targets
-
-    def targets(self, sums: torch.Tensor) -> torch.Tensor:
-        """A linear function of the targets, from the same of the rewards and of ones, (..., 2)."""
-        if (self.shift, self.scale) == (0, 1):
-            return sums[..., 0]
-        return (sums[..., 0] - self.shift * sums[..., 1]) / self.scale
 
     def state(self) -> State:
         return {

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from agents.models.base import State, by_head
 
@@ -34,14 +35,16 @@ class Ridge:
         return (x @ self.root.flatten(0, 1).T).unflatten(1, self.root.shape[:2])
 
     def predict(self, x: torch.Tensor, z: torch.Tensor, widths: bool) -> tuple[torch.Tensor, ...]:
-        """Means and widths, (M, heads), for `z`, (heads, D), a combination of the two targets."""
+        """Means and widths, (M, heads), for `z`, (heads, D), a combination of the targets."""
         if not widths:
             return (x @ (z[:, None] @ self.root)[:, 0].T,)
         whitened = self.whiten(x)
         return (whitened * z).sum(2), whitened.norm(dim=2)
 
     def add(self, x: torch.Tensor, heads: np.ndarray, y: torch.Tensor | None = None) -> None:
-        """Add (M, D) features, and (M, 2) targets if the means are wanted."""
+        """Add (M, D) features, and (M, T) targets if the means are wanted."""
+        if y is not None:
+            self.z, y = widened(self.z, y)
         for head, rows in by_head(heads):
             root = self.root[head]
             v = x[rows] @ root.T
@@ -55,6 +58,14 @@ class Ridge:
 
     def restore(self, state: State) -> None:
         self.root, self.z = state["root"].to(self.root), state["targets"].to(self.z)
+
+
+def widened(old: torch.Tensor, new: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Two sets of targets, with columns of zeros for those that only the other has."""
+    extra = new.shape[-1] - old.shape[-1]
+    if extra > 0:
+        return F.pad(old, (0, extra)), new
+    return old, F.pad(new, (0, -extra)) if extra else new
 
 
 def shrink_root(v: torch.Tensor, *matrices: torch.Tensor) -> None:

@@ -9,7 +9,7 @@ import torch
 from agents.belief import Belief
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, Situation, State, Task
-from agents.models.embedding import Embedding
+from agents.models.clicks.model import ClickModel
 from agents.models.memory import Memory
 from agents.models.switch import Switch
 from agents.neural.build import NeuralSettings, build_network, build_trainer
@@ -26,7 +26,7 @@ PIECE = 64  # A batch is learnt in pieces of this many rounds.
 
 
 class AdaptiveSettings(Settings):
-    adaptive: bool = True  # Train less, and let another model decide, while rewards are noisy.
+    adaptive: bool = True  # Train less, and let the click model decide, where that is better.
 
 
 @dataclass
@@ -40,6 +40,7 @@ class DiagonalBelief(Belief):
 
 class NeuralModel(Model):
     Settings = NeuralSettings
+    knows_places = True
     convolutional: ClassVar[bool]
     # The latest rows, values and hidden layer, as `update` often needs what `predict` found.
     _last: tuple[torch.Tensor, ...] | None
@@ -57,12 +58,11 @@ class NeuralModel(Model):
             model = cls(task, options, rng)
             if not options.take(AdaptiveSettings).adaptive:
                 return model
-            embedding = (
-                Embedding.tangent(task, 24, 2, rng) if cls.convolutional else Embedding(task)
+            return Switch(model, ClickModel(task, options, rng, cls.convolutional))
+        if task.side_size:
+            raise ValueError(
+                "the paper's networks take no features of visitors, or beside pictures"
             )
-            return Switch(model, embedding)
-        if task.visitor_size:
-            raise ValueError("the paper's networks take no visitor features")
         if task.heads == 1:
             return cls(task, options, rng)
         return BlockModel(cls(replace(task, visitor_size=task.heads, heads=1), options, rng))
@@ -77,19 +77,18 @@ class NeuralModel(Model):
         idle = "uncertainty" if self.settings.training == "descent" else "lam uncertainty"
         options.rule_out(not task.needs_width, idle, "its rule needs no widths")
         capacity = max(1, int(self.settings.history_mb * 2**18 / task.row_size))
-        self.memory = Memory(task, options, capacity)
-        self.pace = 1.0  # The share of its steps that the network takes.
+        self.memory = Memory(task, options, capacity, thin=True)
+        self.idle = False  # While another model decides, nothing needs this one's widths.
         self._start(seed=int(rng.integers(2**63)))
 
     def predict(self, inputs: Inputs, widths: bool) -> Belief:
         means, spreads = [], []
         for piece in inputs.split(16 * self.task.row_size + 128 * self.task.heads):
             rows = self.task.tensor(piece.rows)
-            if self._last is None or not torch.equal(rows, self._last[0]):
-                self._last = rows, *self.network(rows)
-            means.append(self._last[1].cpu().numpy())
+            values, hidden = self._read(rows)
+            means.append(values.cpu().numpy())
             if widths and self.uncertainty:
-                spreads.append(self.uncertainty.widths(rows, self._last[2]).cpu().numpy())
+                spreads.append(self.uncertainty.widths(rows, hidden).cpu().numpy())
         mean, width = np.concatenate(means), np.concatenate(spreads) if spreads else None
         if not self.settings.as_published and not self.memory.rewards.count:
             # A tie, or the initial weights' favourite would get every round until a reward came.
@@ -111,19 +110,30 @@ class NeuralModel(Model):
 
     def update(self, rounds: Rounds) -> None:
         for piece in rounds.split(PIECE):
-            stale = self.memory.add(piece)
-            if self.objective.logistic and not self.memory.rewards.in_unit_range:
-                # Logits mean nothing under squared loss, so start again from the history.
-                self._start(seed=int(self.rng.integers(2**63)))
-                piece, stale = self.memory.history.all(), True
-            elif not stale:
-                self._add_to_uncertainty(piece)
-            for member in members(self.network):
-                member.note(self.task.tensor(piece.inputs.rows))
-            self.trainer.train(self.memory.history, piece, self.pace)
-            self._last = None
-            if stale:
-                self._rebuild_uncertainty()
+            self.absorb(piece, pace=1.0)
+            self.practise(len(piece))
+
+    def absorb(self, rounds: Rounds, pace: float) -> None:
+        """Take rounds in. `pace` is the share of its usual training that they earn."""
+        if self.memory.add(rounds):
+            self._forget_uncertainty()
+        else:
+            self._behind += len(rounds)
+        if self.objective.logistic and not self.memory.rewards.in_unit_range:
+            # Logits mean nothing under squared loss, so start again from the history.
+            self._start(seed=int(self.rng.integers(2**63)))
+            rounds = self.memory.history.all()
+        elif not self.idle:
+            self._catch_up(len(rounds) + PIECE, latest=rounds)
+        for member in members(self.network):
+            member.note(self.task.tensor(rounds.inputs.rows))
+        self.trainer.earn(rounds, pace)
+        self._last = None
+
+    def practise(self, rounds: int) -> None:
+        """Train for about as long as this many rounds can wait, if there is training due."""
+        self.trainer.train(self.memory.history, rounds)
+        self._last = None
 
     def state(self) -> State:
         return {
@@ -132,6 +142,7 @@ class NeuralModel(Model):
             "network": self.network.state_dict(),
             "trainer": self.trainer.state(),
             "uncertainty": self.uncertainty.state() if self.uncertainty else None,
+            "behind": self._behind,
         }
 
     def restore(self, state: State) -> None:
@@ -140,38 +151,47 @@ class NeuralModel(Model):
         self.rng.bit_generator.state = state["generator"]
         self.network.load_state_dict(state["network"])
         self.trainer.restore(state["trainer"])
-        if state["uncertainty"] is None:
-            self._rebuild_uncertainty()
-        elif self.uncertainty:
+        self._behind = state["behind"]
+        if self.uncertainty and state["uncertainty"]:
             self.uncertainty.restore(state["uncertainty"])
+        elif self.uncertainty:
+            self._forget_uncertainty()
+            self._catch_up(self._behind)
 
     def _start(self, seed: int) -> None:
         task, options = self.task, self.options
-        self.objective = Objective(self.loss, self.memory.rewards)
+        self.objective = Objective(self.loss, self.memory)
         with seeded(seed, task.device):
             self.network = build_network(task, options, self.convolutional).to(task.device).eval()
             self.trainer = build_trainer(self.network, task, options, self.objective, self.rng)
-        self.uncertainty = self._new_uncertainty()
+        self._forget_uncertainty()
         self._last = None
 
-    def _new_uncertainty(self) -> Uncertainty | None:
-        if not self.task.needs_width:
-            return None
-        measure = MEASURES[self.options.take(UncertaintySettings).uncertainty]
-        return measure(self.network, self.task, self.options)
+    def _forget_uncertainty(self) -> None:
+        self.uncertainty: Uncertainty | None = None
+        self._behind = len(self.memory.history)  # How many of the latest rounds A lacks.
+        if self.task.needs_width:
+            measure = MEASURES[self.options.take(UncertaintySettings).uncertainty]
+            self.uncertainty = measure(self.network, self.task, self.options)
 
-    def _rebuild_uncertainty(self) -> None:
-        self.uncertainty = self._new_uncertainty()
-        for piece in self.memory.history.all().split(PIECE):
-            self._add_to_uncertainty(piece)
+    def _catch_up(self, most: int, latest: Rounds | None = None) -> None:
+        """Add to A at most this many of the rounds that it lacks, so that no call takes long."""
+        behind = min(self._behind, len(self.memory.history))
+        self._behind = max(0, behind - most)
+        if not self.uncertainty:
+            return
+        if latest is None or behind != len(latest):
+            latest = self.memory.history.take(range(-behind, -self._behind))
+        for piece in latest.split(PIECE):
+            rows = self.task.tensor(piece.inputs.rows)
+            values, hidden = self._read(rows)
+            played = values.gather(1, self.task.tensor(piece.heads)[:, None])[:, 0]
+            self.uncertainty.add(rows, hidden, piece.heads, self.objective.curvature(played))
 
-    def _add_to_uncertainty(self, rounds: Rounds) -> None:
-        if self.uncertainty:
-            rows = self.task.tensor(rounds.inputs.rows)
-            known = self._last if self._last and torch.equal(rows, self._last[0]) else None
-            values, hidden = known[1:] if known else self.network(rows)
-            played = values.gather(1, self.task.tensor(rounds.heads)[:, None])[:, 0]
-            self.uncertainty.add(rows, hidden, rounds.heads, self.objective.curvature(played))
+    def _read(self, rows: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        if self._last is None or not torch.equal(rows, self._last[0]):
+            self._last = rows, *self.network(rows)
+        return self._last[1:]
 
 
 class MLPModel(NeuralModel):

@@ -45,14 +45,14 @@ class RewardNetwork(nn.Module):
         self.trunk, self.takes_images, self.mirrors = trunk, takes_images, mirrors
         self.feature_size = task.input_size if trunk is None else _feature_size(trunk, task)
         self.hidden = nn.Linear(self.feature_size, settings.hidden)
-        self.gate = nn.Linear(task.visitor_size, 2 * settings.hidden) if task.visitor_size else None
+        self.gate = nn.Linear(task.side_size, 2 * settings.hidden) if task.side_size else None
         self.output = nn.Linear(settings.hidden, task.heads * (1 + mirrors))
         self.output.weight.data *= 0.01
         self.output.bias.data.zero_()
         self.inhibits = task.heads > 1 and (settings.inhibition or settings.one_winner)
         self.inhibition = nn.Parameter(torch.tensor(0.5))
 
-        tracked = task.visitor_size if takes_images else task.row_size
+        tracked = task.side_size if takes_images else task.row_size
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
         self.register_buffer("mean", torch.zeros(tracked))
         self.register_buffer("variance", torch.zeros(tracked))
@@ -70,23 +70,23 @@ class RewardNetwork(nn.Module):
         is the mean over each image and its mirror image.
         """
         if self.mirrors and mirrored is None:
-            inputs, visitors = self.task.split(rows)
+            inputs, side = self.task.split(rows)
             mirror = inputs.unflatten(1, self.task.shape).flip(3).flatten(1)
-            both = torch.cat([rows, torch.cat([mirror, visitors], dim=1)])
+            both = torch.cat([rows, torch.cat([mirror, side], dim=1)])
             values, hidden = self(both, torch.arange(len(both), device=rows.device) >= len(rows))
             return values.unflatten(0, (2, -1)).mean(0), hidden[: len(rows)]
 
         if self.takes_images:
-            x, visitors = self.task.split(rows)
+            x, side = self.task.split(rows)
             x = x.unflatten(1, self.task.shape).contiguous()
-            visitors = self._standardise(visitors) if self.gate else visitors
+            side = self._standardise(side) if self.gate else side
         else:
-            x, visitors = self.task.split(self._standardise(rows))
+            x, side = self.task.split(self._standardise(rows))
         if self.trunk is not None:
             x = self.trunk(x.clone()).reshape(len(x), -1)  # It may work in place.
         x = self.hidden(x if dropout is None else x * dropout)
         if self.gate:
-            scale, shift = self.gate(visitors).chunk(2, dim=1)
+            scale, shift = self.gate(side).chunk(2, dim=1)
             x = x * (1 + scale) + shift
         hidden = x.relu()
         values = self.output(hidden)

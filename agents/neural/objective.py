@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from scipy.special import expit, logit
 
 from agents.inputs.rounds import Rounds
-from agents.models.moments import RewardScale
+from agents.models.memory import Memory
 from agents.settings import Fraction, Settings
 
 LEAST_CURVATURE = 0.01  # Even a sure prediction teaches a little.
@@ -22,9 +22,13 @@ class LossSettings(Settings):
 class Objective:
     """Logistic loss on smoothed rewards while they lie in [0, 1], otherwise squared loss."""
 
-    def __init__(self, settings: LossSettings, rewards: RewardScale) -> None:
-        self.smoothing, self.rewards = settings.smoothing, rewards
-        self.logistic = settings.loss != "squared" and rewards.in_unit_range
+    def __init__(self, settings: LossSettings, memory: Memory) -> None:
+        self.smoothing, self.rewards, self.places = (
+            settings.smoothing,
+            memory.rewards,
+            memory.places,
+        )
+        self.logistic = settings.loss != "squared" and self.rewards.in_unit_range
 
     @property
     def lowest(self) -> float:
@@ -34,9 +38,21 @@ class Objective:
         return (self.rewards.smallest - self.rewards.shift) / self.rewards.scale
 
     def targets(self, rounds: Rounds) -> np.ndarray:
+        rewards = self.places.in_first(rounds.rewards, rounds.places, self.rewards.bounds[0])
+        return self._scaled(rewards).astype(np.float32)
+
+    def to_value(self, rewards: np.ndarray) -> np.ndarray:
+        """The inverse of `to_reward`."""
+        return (
+            logit(self._scaled(rewards).clip(1e-9, 1 - 1e-9))
+            if self.logistic
+            else self._scaled(rewards)
+        )
+
+    def _scaled(self, rewards: np.ndarray) -> np.ndarray:
         if self.logistic:
-            return (rounds.rewards * (1 - self.smoothing) + self.smoothing / 2).astype(np.float32)
-        return ((rounds.rewards - self.rewards.shift) / self.rewards.scale).astype(np.float32)
+            return rewards * (1 - self.smoothing) + self.smoothing / 2
+        return (rewards - self.rewards.shift) / self.rewards.scale
 
     def loss(self, values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """The mean over (M,) values."""

@@ -92,15 +92,22 @@ class Replay:
         """How many steps are taken as one: a batch of twice the size costs less than two."""
         return 2 if self.task.is_image and self.rounds > SETTLED else 1
 
-    def train(self, history: History, new: Rounds, pace: float) -> None:
-        """Take the steps that the `new` rounds have earned, at `pace` times the usual number."""
+    def earn(self, new: Rounds, pace: float) -> None:
+        """Count the steps that these rounds are worth, at `pace` times the usual number."""
         s = self.settings
         np.add.at(self.wins, new.heads, new.rewards)
         for _ in range(len(new)):
             self.rounds += 1
             early = s.early_steps * min(1, s.early_rounds / self.rounds)
             self.due += pace * max(s.late_steps, early)
-        while self.due >= self.merged:
+
+    def train(self, history: History, rounds: int) -> None:
+        """Take the steps that are due, but no more than `rounds` rounds can wait for."""
+        if self.due < 1:
+            return
+        s = self.settings
+        most = 2 * rounds * max(1, s.early_steps, s.late_steps) + 1
+        for _ in range(int(min(self.due, most) // self.merged)):
             self.due -= self.merged
             size = s.batch_size * len(self.members) * self.merged
             ages = self.rng.integers(len(history), size=size)

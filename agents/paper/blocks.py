@@ -12,6 +12,8 @@ from agents.models.base import Model, State
 class BlockModel(Model):
     """Gives `inner` a row for each arm, with the arm's one-hot number in the visitor's place."""
 
+    knows_places = True
+
     def __init__(self, inner: Model) -> None:
         self.inner, self.numbers = inner, np.eye(inner.task.visitor_size, dtype=np.float32)
 

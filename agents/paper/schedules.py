@@ -55,9 +55,11 @@ class PaperSchedule:
                 stacklevel=1,
             )
 
-    def train(self, history: History, new: Rounds, pace: float) -> None:
+    def earn(self, new: Rounds, pace: float) -> None:
         self.rounds += len(new)
-        if any(map(self._is_due, range(self.rounds - len(new) + 1, self.rounds + 1))):
+
+    def train(self, history: History, rounds: int) -> None:
+        if any(map(self._is_due, range(self.rounds - rounds + 1, self.rounds + 1))):
             before = copy.deepcopy(self.network.train().state_dict())
             # The published rate diverges on large inputs. Then go back, and keep to half of it.
             while not self._fit(history.all()) and self.rate > SMALLEST_RATE:
@@ -116,9 +118,12 @@ class GradientDescent:
         self.settings = options.take(DescentSettings)
         self.start = [weight.detach().clone() for weight in network.parameters()]
 
-    def train(self, history: History, new: Rounds, pace: float) -> None:
-        rounds = history.all()
-        rows, targets = map(self.task.tensor, (rounds.inputs.rows, self.objective.targets(rounds)))
+    def earn(self, new: Rounds, pace: float) -> None:
+        """It trains alike whatever is new."""
+
+    def train(self, history: History, rounds: int) -> None:
+        past = history.all()
+        rows, targets = map(self.task.tensor, (past.inputs.rows, self.objective.targets(past)))
         for weight, start in zip(self.network.parameters(), self.start, strict=True):
             weight.copy_(start)
         with torch.enable_grad():

@@ -165,7 +165,7 @@ def test_own_backbone_learns_and_reloads(toy, name, tmp_path):
 
 def test_features_are_computed_once_under_a_cap(toy):
     game, module, calls = toy("arms", (1, 8, 8)), own_backbone(), []
-    module.register_forward_hook(lambda *_: calls.append(1))
+    module.register_forward_hook(lambda _, given, out: calls.extend(out))
     agent = game.agent("cnn-ucb", backbone=module, cache_size=5)
     calls.clear()
     arms, _ = game.draw()

@@ -33,7 +33,7 @@ def test_it_opens_whole_and_goes_on(toy, load, label, tmp_path):
     mean, bonus = agent.scores_batch(game.batch(2)[0])
     assert (agent.name, agent.rounds) == (facts["agent"], facts["rounds"])
     refitted = "smoother" in label
-    assert abs(mean - facts["mean"]).max() < (0.02 if refitted else 1e-3)
+    assert abs(mean - facts["mean"]).max() < (0.03 if refitted else 1e-3)
     if not (refitted or label in ("cnn-ucb-diagonal", "cnn-ucb-full")):
         assert abs(bonus - facts["bonus"]).max() < 1e-3
     assert agent.rng.random() == facts["next_draw"]

@@ -10,7 +10,7 @@ import torch
 import agents
 
 EVERY = list(agents.AGENTS)
-LEARNERS = [name for name in EVERY if name != "random"]
+LEARNERS = [name for name in EVERY if name not in ("random", "beta-ts")]  # Of contexts.
 LAYOUTS = ["context", "blocks", "arms", "dict"]
 IMAGE = (1, 8, 8)
 

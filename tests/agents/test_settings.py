@@ -86,6 +86,7 @@ def test_every_setting_in_force_changes_something(toy, name, layout, shape, give
     arms, winners = game.batch(30)
     actions, probes = np.arange(30) % 3, game.batch(2)[0]
     given = given | {k: SMALL[k] for k in game.agent(name, **given).settings if k in SMALL}
+    given |= {} if "preset" in given else {"adaptive": False}  # So that the network decides.
     settings = game.agent(name, **given).settings
 
     def outcome(rewards, **change):

@@ -1,0 +1,308 @@
+"""Each item's logit is a common level, plus a weight on its looks, plus an effect of its own."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit, logit
+
+from agents.belief import Belief
+from agents.inputs.rounds import Inputs, Rounds, pieces
+from agents.models.base import Model, Places, State, Task
+from agents.models.clicks import maths
+from agents.models.clicks.belief import ClickBelief, Logits, daring
+from agents.models.clicks.effects import Effects, Items
+from agents.models.clicks.looks import LANDMARKS, Looks, Tastes
+from agents.models.clicks.records import MAX_ITEMS, Records
+from agents.models.embedding import Embedding
+from agents.models.memory import Memory
+from agents.settings import Options
+
+CALIBRATION = 512  # Visitors' scales are refitted as the first rounds double, up to this many.
+WHOLE_CATALOGUE = 2048  # Up to this size, all its items are judged at once after each update.
+PLACE_SAMPLE = 10_000  # Past this many items, places are judged on those of each sweep.
+SWEEP_WORK = 15_000_000  # Multiplications, about: a sweep refits as many items as this allows.
+# Rates have changed once recent clicks fit one of these multiples of them that much better.
+CHANGES, ALARM = np.array([0.3, 0.65, 1.6]), 12.0
+FADE, FADED_CLICKS = 0.3, 10.0  # Then a record keeps this share, and at most this many clicks.
+
+
+class ClickModel(Model):
+    """Rewards other than clicks are scaled to [0, 1], and weighed by how noisy they are.
+
+    Where arms share an input, each arm is an item with no looks, and the input is its visitor.
+    """
+
+    knows_places = True
+
+    def __init__(
+        self, task: Task, options: Options, rng: np.random.Generator, convolutional: bool = False
+    ) -> None:
+        task = replace(task, device=torch.device("cpu"))
+        super().__init__(task, options, rng)
+        nothing = Task((0,), 0, 1, task.device)
+        if task.heads > 1:
+            items, visitors = nothing, task
+        else:
+            items, visitors = task.of_looks(), replace(nothing, shape=(task.visitor_size,))
+        self.looks = Looks(
+            Embedding.tangent(items, 24, 2, rng) if convolutional else Embedding(items)
+        )
+        self.tastes = Tastes(Embedding(visitors))
+        self.fixed_looks = not items.row_size or task.catalogue is not None
+        if items.row_size and task.catalogue is not None:
+            some = rng.permutation(len(task.catalogue))[:LANDMARKS]
+            self.looks.fit(self.looks.raw(task.catalogue[some].items))
+
+        early = CALIBRATION if self.tastes.size > 1 and not options.given.get("window") else None
+        self.memory, self.salt = Memory(task, options, early), int(rng.integers(2**62))
+        self.effects = Effects(self.looks.size, self.tastes.size)
+        self.places, self.alarm, self.cursor = Places(), np.zeros(len(CHANGES)), 0
+        j = self.tastes.size
+        self.records = Records(
+            looks=np.zeros(self.looks.size + 1, np.float32),
+            own=np.zeros(j),
+            keep=np.eye(j),
+            shift=np.zeros(j),
+            audience=np.zeros((j, j)),  # Σ xxᵀ over the visitors x that saw it.
+            response=np.zeros(j),  # Σ reward × x.
+            prior=np.ones(2),  # Its rate without its own record, as clicks and impressions.
+        )
+        self.daring = 1.0
+        self._new_looks: dict[int, np.ndarray] = {}
+        self._last: tuple[bytes, Logits] | None = None
+
+    def record(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's impressions and mean reward, both (M,) and as if in place 1."""
+        slots = (
+            self.records.find(inputs.keys) if self.task.heads == 1 else np.zeros(len(inputs), int)
+        )
+        shown, low = self.records["shown"][slots], self.memory.rewards.bounds[0]
+        above, seen = (
+            (self.records["paid"][slots] - low * shown).sum(1),
+            shown @ self.places.effects,
+        )
+        return seen, low + above / np.maximum(seen, 1e-9)
+
+    def predict(self, inputs: Inputs, widths: bool, turn: int = 0) -> Belief:
+        """`turn` counts the rounds that have been observed, those that wait to be learnt too."""
+        if not self.memory.rewards.count:
+            ties = np.zeros((len(inputs), self.task.heads))
+            return Belief(ties, ties + 1, self._reward)
+        catalogue, heads = self.task.catalogue, self.task.heads
+        chosen, offer = None, inputs.keys.tobytes() + inputs.visitors.tobytes()
+        listed = catalogue is not None and inputs.table is catalogue.table and self.tastes.size == 1
+        if listed and catalogue is not None and len(catalogue) <= WHOLE_CATALOGUE:
+            chosen, offer, inputs = inputs.index, b"", catalogue
+        if self._last is None or self._last[0] != offer:
+            self._last = offer, self._logits(inputs, np.arange(heads)[None].repeat(len(inputs), 0))
+        logits = self._last[1]
+        mean, width = (
+            x[slice(None) if chosen is None else chosen].reshape(-1, heads)
+            for x in (logits.expected, logits.deviation)
+        )
+        return ClickBelief(
+            mean, width, self._reward, logits=logits, chosen=chosen, daring=self.daring, turn=turn
+        )
+
+    def expect(self, rounds: Rounds) -> np.ndarray:
+        """The expected reward of each of these rounds, in its place, (M,)."""
+        rates = expit(self._logits(rounds.inputs, rounds.heads[:, None]).expected)
+        low, span = self.memory.rewards.bounds
+        return low + span * rates * self.places.of(rounds.places)
+
+    def update(self, rounds: Rounds, expected: np.ndarray | None = None) -> None:
+        """`expected` is what `expect` gave for these rounds. With it, changes are noticed."""
+        rewards, before = self.memory.rewards, self.memory.rewards.count
+        stale = self.memory.add(rounds)
+        doubled = before.bit_length() < rewards.count.bit_length() and rewards.count <= CALIBRATION
+        if self.tastes.size > 1 and (doubled or not before):
+            past = self.memory.history.all() if before else rounds
+            self.tastes.fit(self._visitors(past.inputs[:CALIBRATION]))
+            stale |= before > 0
+        if stale:
+            self._fade(np.zeros(self.records.size))
+            rounds = self.memory.history.all()
+        elif expected is not None and self._has_changed(rounds, expected):
+            clicks = self._clicks(self.records["shown"].sum(1), self.records["paid"].sum(1))
+            self._fade(FADED_CLICKS / clicks.clip(min=FADED_CLICKS / FADE))
+        self._sweep(self._count(rounds))
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        clicks = self._clicks(self.records["shown"].sum(), self.records["paid"].sum())
+        own_spread = self.effects.own_variances[0] ** 0.5
+        self.daring, self._last = daring(clicks / max(1, len(self.records)), own_spread), None
+
+    def _count(self, rounds: Rounds) -> np.ndarray:
+        """Add rounds to their items' records, and return those items' slots."""
+        records, keys = self.records, self.task.item_keys(rounds.inputs, rounds.heads)
+        slots = records.add(keys, rounds.places, rounds.rewards)
+        if self.tastes.size > 1:
+            x = self.tastes(self._visitors(rounds.inputs))
+            seen, order = x * np.sqrt(self.places.of(rounds.places))[:, None], np.argsort(slots)
+            for own in np.split(order, np.flatnonzero(np.diff(slots[order])) + 1):
+                records["audience"][slots[own[0]]] += seen[own].T @ seen[own]
+            np.add.at(records["response"], slots, x * rounds.rewards[:, None])
+        touched, first = np.unique(slots, return_index=True)
+        new = records["looks"][touched, 0] == 0
+        if new.any():
+            self._welcome(touched[new], rounds.inputs[first[new]])
+        return touched
+
+    def _welcome(self, slots: np.ndarray, inputs: Inputs) -> None:
+        """Give new items their looks. Everyone's are found again when the items have grown."""
+        looks, raw = self.looks, self.looks.raw(inputs.items)
+        if not (self.fixed_looks or looks.settled):
+            looks.seen = torch.cat([looks.seen, raw])
+            if len(looks.seen) >= min(1.3 * len(looks.landmarks), LANDMARKS):
+                raw, slots = looks.seen, self.records.used()
+                looks.fit(raw)
+                looks.seen = raw[:0] if looks.settled else raw
+                self._new_looks.clear()
+                self.records["looks"] = np.zeros((self.records.size, looks.size + 1), np.float32)
+                self.records["looks"][slots] = looks(raw)
+                self.effects.clear(looks.size)
+                items = self._items(slots)
+                self.effects.replace(self._items(0 * slots), items)
+                return
+        self.records["looks"][slots] = looks(raw)
+
+    def _sweep(self, touched: np.ndarray) -> None:
+        """Refit these items, and as many others in turn as is cheap."""
+        records, effects = self.records, self.effects
+        room = max(16, SWEEP_WORK // (len(effects.mean) ** 2 + 40 * self.tastes.size**3 + 5000))
+        others = (self.cursor + np.arange(min(room, records.size))) % records.size
+        self.cursor = int(others[-1] + 1)
+        slots = np.union1d(touched, others[records["key"][others] > 0])
+        if (places := records["shown"].shape[1]) > 1:
+            sample = self._tally(slots if records.size > PLACE_SAMPLE else records.used())
+            self.places.effects = maths.place_effects(self.places.of(np.arange(places)), *sample)
+
+        old, audience, tally = self._items(slots), self._audience(slots), self._tally(slots)
+        clicks = tally[1].sum(1)
+        shown = clicks + maths.first_place_misses(self.places.effects, *tally)
+        mean, shared = effects.from_looks(old.looks, audience)
+        variance = shared + (effects.own_prior(old.looks) * audience**2).sum(1)
+        after, narrowed = maths.posterior(mean, variance, shown, clicks)
+        weight = (1 / narrowed - 1 / variance).clip(min=0)
+        precision = weight[:, None, None] * audience[:, :, None] * audience[:, None]
+        shift = (weight * after + (after - mean) / variance)[:, None] * audience
+        if self.tastes.size > 1:
+            # How its clicks differed among its visitors, as a line through its own mean rate.
+            rate, seen = maths.mean_rate(after, narrowed), records["audience"][slots]
+            spread = (
+                seen / seen[:, :1, :1].clip(min=1e-12) - audience[:, :, None] * audience[:, None]
+            )
+            precision += (shown * rate * (1 - rate) * (seen[:, 0, 0] > 0))[:, None, None] * spread
+            response = records["response"][slots] / (self.memory.rewards.bounds[1] * self._noise)
+            shift += response - response[:, :1] * audience
+
+        new = effects.factor(old.looks, precision, shift)
+        effects.replace(old, new)
+        effects.learn_spreads(new, shared)
+        records["own"][slots], records["keep"][slots], records["shift"][slots] = new[1:]
+        rate = maths.mean_rate(mean, variance).clip(1e-9, 0.9)
+        strength = 1 / (variance * (1 - rate) ** 2)
+        records["prior"][slots] = np.column_stack([strength, strength / rate])
+
+    def _tally(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """These items' impressions and clicks by place, weighed by their noise, and priors."""
+        shown, paid, prior = (self.records[name][slots] for name in ("shown", "paid", "prior"))
+        return shown / self._noise, self._clicks(shown, paid), prior
+
+    def _logits(self, inputs: Inputs, heads: np.ndarray) -> Logits:
+        """For each input's (M, H) heads."""
+        size = heads.shape[1] * (self.tastes.size**2 + len(self.effects.mean))
+        parts = [self._moments(inputs[piece], heads[piece]) for piece in pieces(len(inputs), size)]
+        centre, loadings, own = map(np.concatenate, zip(*parts, strict=True))
+        seed = (self.salt + self.memory.rewards.count * 0x9E3779B97F4A7C15) % 2**63
+        return Logits(centre, loadings, own, seed)
+
+    def _moments(self, inputs: Inputs, heads: np.ndarray) -> tuple[np.ndarray, ...]:
+        slots = self.records.find(self.task.item_keys(inputs, heads))
+        items = self._items(slots)
+        if len(new := np.flatnonzero(slots == 0)):
+            items.looks[new] = self._looks_of(inputs[new // heads.shape[1]])
+        visitors = self.tastes(self._visitors(inputs)).repeat(heads.shape[1], axis=0)
+        mean, loadings, own = self.effects.predict(items, visitors)
+        if self.tastes.size > 1:  # Tastes were fitted as a line through the item's mean rate.
+            usual = self.effects.predict(items, self._audience(slots))[0]
+            rate = expit(usual).clip(1e-9, 1 - 1e-9)
+            line = rate + rate * (1 - rate) * (mean - usual)
+            floor, ceiling = expit(np.minimum(mean, usual) - 1), expit(np.maximum(mean, usual) + 1)
+            mean = logit(line.clip(floor, ceiling).clip(1e-9, 1 - 1e-9))
+        return mean, loadings, own
+
+    def _looks_of(self, inputs: Inputs) -> np.ndarray:
+        """Of items that have no record. They may be offered again and again, so they are kept."""
+        if len(self._new_looks) > MAX_ITEMS:
+            self._new_looks.clear()
+        keys = inputs.keys.tolist()
+        if missing := {key: i for i, key in enumerate(keys) if key not in self._new_looks}:
+            found = self.looks(self.looks.raw(inputs[np.array([*missing.values()])].items))
+            self._new_looks.update(zip(missing, found, strict=True))
+        return np.array([self._new_looks[key] for key in keys])
+
+    def _has_changed(self, rounds: Rounds, expected: np.ndarray) -> bool:
+        """Page's cumulative sums, of the odds that rates are no longer as predicted."""
+        paid, due = (self._clicks(len(rounds), x.sum()) for x in (rounds.rewards, expected))
+        self.alarm = (self.alarm + maths.surprise(paid, due, CHANGES)).clip(min=0)
+        if changed := bool(self.alarm.max() > ALARM):
+            self.alarm[:] = 0
+        return changed and self.memory.rewards.count > CALIBRATION
+
+    def _fade(self, shares: np.ndarray) -> None:
+        """Keep this share of each record. Sweeps then refit the items."""
+        for name in ("shown", "paid", "audience", "response"):
+            column = self.records[name]
+            column *= shares.reshape(-1, *[1] * (column.ndim - 1))
+
+    def _items(self, slots: np.ndarray) -> Items:
+        return Items(*(self.records[name][slots] for name in Items._fields))
+
+    def _audience(self, slots: np.ndarray) -> np.ndarray:
+        """Each item's mean visitor, (I, J)."""
+        totals = self.records["audience"][slots, 0]
+        audience = totals / totals[:, :1].clip(min=1e-12)
+        audience[:, 0] = 1
+        return audience
+
+    def _visitors(self, inputs: Inputs) -> np.ndarray:
+        return inputs.rows if self.task.heads > 1 else inputs.visitors
+
+    @property
+    def _noise(self) -> float:
+        """The rewards' variance as a share of that of clicks at the same rate."""
+        return self.memory.rewards.dispersion
+
+    def _clicks(self, shown: Any, paid: Any) -> Any:
+        """The clicks that would say as much as these rewards."""
+        low, span = self.memory.rewards.bounds
+        return np.maximum(paid - low * shown, 0) / (span * self._noise)
+
+    def _reward(self, logits: np.ndarray) -> np.ndarray:
+        low, span = self.memory.rewards.bounds
+        return low + span * expit(logits)
+
+    def state(self) -> State:
+        parts = {name: part.state() for name, part in self._parts().items()}
+        return parts | {
+            "places": self.places.effects,
+            "alarm": self.alarm,
+            "cursor": self.cursor,
+            "salt": self.salt,
+        }
+
+    def restore(self, state: State) -> None:
+        self.effects.clear(1 + state["looks"]["axes"].shape[1])
+        for name, part in self._parts().items():
+            part.restore(state[name])
+        self.places.effects, self.alarm = state["places"], state["alarm"]
+        self.cursor, self.salt = state["cursor"], state["salt"]
+        self._take_stock()
+
+    def _parts(self) -> dict[str, Any]:
+        features = {"looks": self.looks, "tastes": self.tastes}
+        return {"memory": self.memory, "effects": self.effects, "records": self.records} | features
