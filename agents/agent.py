@@ -218,6 +218,7 @@ class BanditAgent:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent, past inputs included, for `agents.load`."""
         modules = [k for k, value in self.settings.items() if isinstance(value, torch.nn.Module)]
+        own = not type(self).__module__.startswith("agents.")  # Ours never read other attributes.
         header = {
             "agent": self.name,
             "class": f"{type(self).__module__}:{type(self).__qualname__}",
@@ -225,7 +226,7 @@ class BanditAgent:
             "settings": {k: value for k, value in self.settings.items() if k not in modules},
             "modules": modules,
             "backbone": self.encoder.backbone.fingerprint if self.encoder.backbone else "",
-            "attributes": {k: v for k, v in vars(self).items() if k not in _PARTS},
+            "attributes": {k: v for k, v in vars(self).items() if own and k not in _PARTS},
         }
         with self._alone():
             format.write(path, header, self.state())

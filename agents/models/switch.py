@@ -19,6 +19,7 @@ MEMORY, SHORT_MEMORY = 5000, 500  # Rounds over which the two are compared, and 
 LEAD = 6.0  # The log odds in its favour with which the network takes over.
 MOSTLY = 0.9  # The share of repeats from which rounds are all about the same items.
 NOISY_PACE = 0.1  # The share of its steps that the network takes on rewards that are mostly noise.
+OUTDONE_PACE = 0.02  # And where items' own records say all that there is to know.
 TRUSTS = np.array(
     [1e9, 30, 3, 0.3, 0.003]
 )  # How many of an item's rounds the network may count for.
@@ -68,11 +69,15 @@ class Switch(Model):
             self.neural.practise(len(piece))
 
     def _teach_network(self, rounds: Rounds) -> None:
-        said = self.neural.predict(rounds.inputs, widths=False).reward
-        said = said[np.arange(len(rounds)), rounds.heads]
+        inputs, copies = rounds.inputs, np.arange(len(rounds))
+        if len(rounds) > 1 and not inputs.visitors.size:
+            _, first, copies = np.unique(inputs.index, return_index=True, return_inverse=True)
+            inputs = inputs[first]
+        said = self.neural.predict(inputs, widths=False).reward[copies, rounds.heads]
         self.said += said.tolist()
         self.noise.add(said, rounds.rewards)
-        self.neural.absorb(rounds, pace=NOISY_PACE**self._noise_level)
+        outdone = self.neural.idle and self.repeats > MOSTLY and not self.task.visitor_size
+        self.neural.absorb(rounds, OUTDONE_PACE if outdone else NOISY_PACE**self._noise_level)
 
     def _judge(self, rounds: Rounds) -> None:
         if len(self.said) < len(rounds):
