@@ -259,3 +259,11 @@ def test_backbone_size_resizes_a_timm_transformer_given_as_an_object():
     teach(agent, np.arange(40) % 2, np.arange(40) % 2)
     assert agent.act([0, 1], explore=False) == 1
     assert model.patch_embed.img_size == (160, 160)
+
+
+@pytest.mark.parametrize("on_top", [0, 3])
+def test_a_place_gets_no_effect_from_a_log_that_cannot_tell_it_from_the_first(on_top):
+    rng, agent = np.random.default_rng(0), make("lin-ucb", by_id(50))
+    positions = 1 + (np.arange(20_000) >= on_top)
+    teach(agent, rng.integers(50, size=20_000), rng.random(20_000) < 0.03, positions)
+    assert agent.scores(np.arange(50)).mean.mean() == pytest.approx(0.03, rel=0.15)

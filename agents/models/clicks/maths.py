@@ -64,8 +64,11 @@ def place_effects(
     slope = (clicks - expected).sum(0) - steps.T @ (steps @ np.log(effects))
     curvature = np.diag(expected.sum(0)) + steps.T @ steps
     curvature -= expected.T @ (expected / strength[:, None])
-    step = np.linalg.solve(curvature[1:, 1:], slope[1:])
-    return effects * np.exp(np.append(0, step / max(1, np.abs(step).max())))
+    # The first place moves too, so an error that all priors share is not put down to the others.
+    curvature[0, 0] += 1e-3
+    step = np.linalg.solve(curvature, slope)
+    step -= step[0]
+    return effects * np.exp(step / max(1, np.abs(step).max()))
 
 
 def first_place_misses(
