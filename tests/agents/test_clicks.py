@@ -267,3 +267,15 @@ def test_a_place_gets_no_effect_from_a_log_that_cannot_tell_it_from_the_first(on
     positions = 1 + (np.arange(20_000) >= on_top)
     teach(agent, rng.integers(50, size=20_000), rng.random(20_000) < 0.03, positions)
     assert agent.scores(np.arange(50)).mean.mean() == pytest.approx(0.03, rel=0.15)
+
+
+def test_a_constant_added_to_every_reward_changes_no_taste():
+    found = []
+    for base in (0, 100):
+        rng, agent = np.random.default_rng(0), make("neural-ts", by_id(2), visitors=1, hidden=4)
+        shown, kinds, lower = rng.integers(2, size=(3, 600))
+        clicks = rng.random(600) < np.where(lower, 0.1, 0.4)
+        teach(agent, shown, base + clicks, 1 + lower, kinds[:, None])
+        offer = agent.encoder(np.array([0, 1, 0, 1]), np.array([[0], [0], [1], [1]]))
+        found.append(agent.model.clicks.predict(offer, widths=False).reward - base)
+    assert found[1] == pytest.approx(found[0], abs=0.01)

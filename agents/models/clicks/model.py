@@ -66,6 +66,7 @@ class ClickModel(Model):
             keep=np.eye(j),
             shift=np.zeros(j),
             audience=np.zeros((j, j)),  # Σ xxᵀ over the visitors x that saw it.
+            visits=np.zeros(j),  # Σ x, which unlike the audience is not weighed by place.
             response=np.zeros(j),  # Σ reward × x.
             prior=np.ones(2),  # Its rate without its own record, as clicks and impressions.
         )
@@ -144,6 +145,7 @@ class ClickModel(Model):
             seen, order = x * np.sqrt(self.places.of(rounds.places))[:, None], np.argsort(slots)
             for own in np.split(order, np.flatnonzero(np.diff(slots[order])) + 1):
                 records["audience"][slots[own[0]]] += seen[own].T @ seen[own]
+            np.add.at(records["visits"], slots, x)
             np.add.at(records["response"], slots, x * rounds.rewards[:, None])
         touched, first = np.unique(slots, return_index=True)
         new = records["looks"][touched, 0] == 0
@@ -196,7 +198,9 @@ class ClickModel(Model):
                 seen / seen[:, :1, :1].clip(min=1e-12) - audience[:, :, None] * audience[:, None]
             )
             precision += (shown * rate * (1 - rate) * (seen[:, 0, 0] > 0))[:, None, None] * spread
-            response = records["response"][slots] / (self.memory.rewards.bounds[1] * self._noise)
+            low, span = self.memory.rewards.bounds
+            response = records["response"][slots] - low * records["visits"][slots]
+            response /= span * self._noise
             shift += response - response[:, :1] * audience
 
         new = effects.factor(old.looks, precision, shift)
@@ -255,7 +259,7 @@ class ClickModel(Model):
 
     def _fade(self, shares: np.ndarray) -> None:
         """Keep this share of each record. Sweeps then refit the items."""
-        for name in ("shown", "paid", "audience", "response"):
+        for name in ("shown", "paid", "audience", "visits", "response"):
             column = self.records[name]
             column *= shares.reshape(-1, *[1] * (column.ndim - 1))
 
