@@ -87,3 +87,9 @@ def test_a_kernel_that_merges_repeats_is_regression_on_every_round():
     kernel = agent.model.kernel(points @ points.T, None, None).numpy()
     weights = np.linalg.solve(kernel[shown][:, shown] + 2 * np.eye(1500), kernel[shown])
     assert agent.scores_batch(inputs).mean[:, 0] == pytest.approx(rewards @ weights, abs=1e-3)
+
+
+def test_the_posterior_reaches_a_record_that_is_far_from_its_prior():
+    centre, variance = maths.posterior(*np.array([[0.0], [0.16], [1e7], [0.0]]))
+    assert 1e7 * expit(centre) == pytest.approx(-centre / 0.16, rel=0.1)
+    assert variance == pytest.approx(0.16 / (1 - centre), rel=0.1)

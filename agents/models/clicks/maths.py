@@ -27,10 +27,13 @@ def posterior(
     seen = (clicks + 0.5) / (shown + 1)
     weight = shown * seen * (1 - seen)
     peak = (mean / variance + weight * logit(seen)) / (1 / variance + weight)
-    for _ in range(5):
+    for done in range(1, 50):
         rate = expit(peak)
         precision = 1 / variance + shown * rate * (1 - rate)
-        peak += ((clicks - shown * rate - (peak - mean) / variance) / precision).clip(-2, 2)
+        step = (clicks - shown * rate - (peak - mean) / variance) / precision
+        peak += step.clip(-2, 2)
+        if done >= 5 and (step**2 * precision < 1).all():  # A record far from its prior needs more.
+            break
     nodes, weights = _FINE[0][:, None], _FINE[1][:, None]
     x = peak + nodes / np.sqrt(precision)
     softplus = np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
