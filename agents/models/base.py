@@ -84,6 +84,12 @@ class Task:
             return replace(bare, feature_size=self.feature_size - self.code_size)
         return replace(bare, shape=(self.input_size - self.code_size,)) if self.code_size else bare
 
+    def with_code_aside(self) -> "Task":
+        """The same rows, with the code in the side if the input holds anything else."""
+        if self.feature_size or self.code_size in (0, self.input_size):
+            return self
+        return replace(self, shape=self.of_looks().shape, feature_size=self.code_size)
+
     def tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(values).to(self.device)
 

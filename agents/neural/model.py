@@ -55,7 +55,8 @@ class NeuralModel(Model):
     @classmethod
     def build(cls, task: Task, options: Options, rng: np.random.Generator) -> Model:
         if not options.take(NeuralSettings).as_published:
-            model = cls(task, options, rng)
+            own = isinstance(options.take(NeuralSettings).network, torch.nn.Module)
+            model = cls(task.with_code_aside() if own else task, options, rng)
             if not options.take(AdaptiveSettings).adaptive:
                 return model
             return Switch(model, ClickModel(task, options, rng, cls.convolutional))

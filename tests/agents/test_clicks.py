@@ -279,3 +279,13 @@ def test_a_constant_added_to_every_reward_changes_no_taste():
         offer = agent.encoder(np.array([0, 1, 0, 1]), np.array([[0], [0], [1], [1]]))
         found.append(agent.model.clicks.predict(offer, widths=False).reward - base)
     assert found[1] == pytest.approx(found[0], abs=0.01)
+
+
+def test_a_users_network_gets_the_features_alone_though_two_items_share_them(tmp_path):
+    catalogue, module = Catalogue(["a", "b", "c"], [[1, 2], [1, 2], [0, 1]]), torch.nn.Linear(2, 4)
+    agent, shown = make("cnn-ucb", catalogue, network=module, adaptive=False), np.arange(60) % 3
+    teach(agent, shown, shown == 1)
+    assert np.diff(agent.scores([0, 1]).mean) > 0.3
+    agent.save(tmp_path / "agent")
+    loaded = agents.load(tmp_path / "agent", network=module)
+    assert np.array_equal(loaded.scores([0, 1]), agent.scores([0, 1]))
