@@ -289,3 +289,12 @@ def test_a_users_network_gets_the_features_alone_though_two_items_share_them(tmp
     agent.save(tmp_path / "agent")
     loaded = agents.load(tmp_path / "agent", network=module)
     assert np.array_equal(loaded.scores([0, 1]), agent.scores([0, 1]))
+
+
+@pytest.mark.parametrize("layout", ["context", "arms"])
+def test_looks_are_cached_only_for_items_without_a_record(toy, layout):
+    game = toy(layout)
+    agent = game.agent("neural-ts", hidden=4, early_steps=0.1, late_steps=0.1)
+    arms, winners = game.batch(320)
+    agent.observe_batch(arms, 0 * winners, winners == 0)
+    assert not agent.model.clicks._new_looks

@@ -156,6 +156,8 @@ class ClickModel(Model):
     def _welcome(self, slots: np.ndarray, inputs: Inputs) -> None:
         """Give new items their looks. Everyone's are found again when the items have grown."""
         looks, raw = self.looks, self.looks.raw(inputs.items)
+        for key in self.records["key"][slots].tolist():
+            self._new_looks.pop(key, None)
         if not (self.fixed_looks or looks.settled):
             looks.seen = torch.cat([looks.seen, raw])
             if len(looks.seen) >= min(1.3 * len(looks.landmarks), LANDMARKS):
@@ -241,6 +243,8 @@ class ClickModel(Model):
 
     def _looks_of(self, inputs: Inputs) -> np.ndarray:
         """Of items that have no record. They may be offered again and again, so they are kept."""
+        if not len(self.looks.landmarks):
+            return self.looks(self.looks.raw(inputs.items))
         if len(self._new_looks) > MAX_ITEMS:
             self._new_looks.clear()
         keys = inputs.keys.tolist()
