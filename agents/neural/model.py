@@ -23,6 +23,7 @@ from agents.settings import Options, Settings, Values
 from agents.torch_modes import seeded
 
 PIECE = 64  # A batch is learnt in pieces of this many rounds.
+ROUND_SIZE = 64  # However short its row, a round in the history takes the room of as many numbers.
 
 
 class AdaptiveSettings(Settings):
@@ -77,7 +78,7 @@ class NeuralModel(Model):
         options.rule_out(self.loss.loss == "squared", "smoothing balance", "its loss is squared")
         idle = "uncertainty" if self.settings.training == "descent" else "lam uncertainty"
         options.rule_out(not task.needs_width, idle, "its rule needs no widths")
-        capacity = max(1, int(self.settings.history_mb * 2**18 / task.row_size))
+        capacity = max(1, int(self.settings.history_mb * 2**18 / max(task.row_size, ROUND_SIZE)))
         self.memory = Memory(task, options, capacity, thin=True)
         self.idle = False  # While another model decides, nothing needs this one's widths.
         self._start(seed=int(rng.integers(2**63)))

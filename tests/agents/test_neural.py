@@ -330,3 +330,10 @@ def test_history_holds_an_image_once_and_has_a_cap(toy):
     agent = game.agent("cnn-ucb", history_mb=10 * 64 * 4 / 2**20, adaptive=False)
     game.play(agent, 15)
     assert history(agent)["items"].shape == (10, 64)
+
+
+def test_the_historys_cap_counts_what_short_rows_cost_to_hold(toy):
+    game = toy("context", (2,))
+    agent = game.agent("neural-ucb", history_mb=10 * 256 / 2**20, adaptive=False)
+    game.play(agent, 15)
+    assert len(history(agent)["rewards"]) == 10
