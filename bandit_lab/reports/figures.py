@@ -35,6 +35,7 @@ COLOURS = {
     "lin-ucb": "#2ca02c",
     "kernel-ucb": "#8c564b",
     "cntk-ucb": "#bcbd22",
+    "beta-ts": "#c49c54",
     "random": "#8a8a8a",
     "sb3-ppo": "#000000",
     "sb3-a2c": "#00695c",
