@@ -9,12 +9,13 @@ from scipy.special import expit, logit
 
 from agents.belief import Belief
 from agents.inputs.rounds import Inputs, Rounds, pieces
-from agents.models.base import Model, Places, State, Task
+from agents.models.base import Model, State, Task
 from agents.models.clicks import maths
 from agents.models.clicks.belief import ClickBelief, Logits, daring
 from agents.models.clicks.effects import Effects, Items
+from agents.models.clicks.evidence import Evidence
 from agents.models.clicks.looks import LANDMARKS, Looks, Tastes
-from agents.models.clicks.records import MAX_ITEMS, Records
+from agents.models.clicks.records import MAX_ITEMS
 from agents.models.embedding import Embedding
 from agents.models.memory import Memory
 from agents.settings import Options
@@ -29,10 +30,7 @@ FADE, FADED_CLICKS = 0.3, 10.0  # Then a record keeps this share, and at most th
 
 
 class ClickModel(Model):
-    """Rewards other than clicks are scaled to [0, 1], and weighed by how noisy they are.
-
-    Where arms share an input, each arm is an item with no looks, and the input is its visitor.
-    """
+    """Where arms share an input, each arm is an item with no looks, and the input its visitor."""
 
     knows_places = True
 
@@ -58,18 +56,17 @@ class ClickModel(Model):
         early = CALIBRATION if self.tastes.size > 1 and not options.given.get("window") else None
         self.memory, self.salt = Memory(task, options, early), int(rng.integers(2**62))
         self.effects = Effects(self.looks.size, self.tastes.size)
-        self.places, self.alarm, self.cursor = Places(), np.zeros(len(CHANGES)), 0
+        self.alarm, self.cursor = np.zeros(len(CHANGES)), 0
         j = self.tastes.size
-        self.records = Records(
+        self.evidence = Evidence(
+            self.memory.rewards,
+            j,
             looks=np.zeros(self.looks.size + 1, np.float32),
             own=np.zeros(j),
             keep=np.eye(j),
             shift=np.zeros(j),
-            audience=np.zeros((j, j)),  # Σ xxᵀ over the visitors x that saw it.
-            visits=np.zeros(j),  # Σ x, which unlike the audience is not weighed by place.
-            response=np.zeros(j),  # Σ reward × x.
-            prior=np.ones(2),  # Its rate without its own record, as clicks and impressions.
         )
+        self.records, self.places = self.evidence.records, self.evidence.places
         self.daring = 1.0
         self._new_looks: dict[int, np.ndarray] = {}
         self._last: tuple[bytes, Logits] | None = None
@@ -79,12 +76,7 @@ class ClickModel(Model):
         slots = (
             self.records.find(inputs.keys) if self.task.heads == 1 else np.zeros(len(inputs), int)
         )
-        shown, low = self.records["shown"][slots], self.memory.rewards.bounds[0]
-        above, seen = (
-            (self.records["paid"][slots] - low * shown).sum(1),
-            shown @ self.places.effects,
-        )
-        return seen, low + above / np.maximum(seen, 1e-9)
+        return self.evidence.means(slots)
 
     def predict(self, inputs: Inputs, widths: bool, turn: int = 0) -> Belief:
         """`turn` counts the rounds that have been observed, those that wait to be learnt too."""
@@ -123,30 +115,23 @@ class ClickModel(Model):
             self.tastes.fit(self._visitors(past.inputs[:CALIBRATION]))
             stale |= before > 0
         if stale:
-            self._fade(np.zeros(self.records.size))
+            self.evidence.fade(np.zeros(self.records.size))
             rounds = self.memory.history.all()
         elif expected is not None and self._has_changed(rounds, expected):
-            clicks = self._clicks(self.records["shown"].sum(1), self.records["paid"].sum(1))
-            self._fade(FADED_CLICKS / clicks.clip(min=FADED_CLICKS / FADE))
+            clicks = self.evidence.clicks(self.records["shown"].sum(1), self.records["paid"].sum(1))
+            self.evidence.fade(FADED_CLICKS / clicks.clip(min=FADED_CLICKS / FADE))
         self._sweep(self._count(rounds))
         self._take_stock()
 
     def _take_stock(self) -> None:
-        clicks = self._clicks(self.records["shown"].sum(), self.records["paid"].sum())
+        clicks = self.evidence.clicks(self.records["shown"].sum(), self.records["paid"].sum())
         own_spread = self.effects.own_variances[0] ** 0.5
         self.daring, self._last = daring(clicks / max(1, len(self.records)), own_spread), None
 
     def _count(self, rounds: Rounds) -> np.ndarray:
         """Add rounds to their items' records, and return those items' slots."""
         records, keys = self.records, self.task.item_keys(rounds.inputs, rounds.heads)
-        slots = records.add(keys, rounds.places, rounds.rewards)
-        if self.tastes.size > 1:
-            x = self.tastes(self._visitors(rounds.inputs))
-            seen, order = x * np.sqrt(self.places.of(rounds.places))[:, None], np.argsort(slots)
-            for own in np.split(order, np.flatnonzero(np.diff(slots[order])) + 1):
-                records["audience"][slots[own[0]]] += seen[own].T @ seen[own]
-            np.add.at(records["visits"], slots, x)
-            np.add.at(records["response"], slots, x * rounds.rewards[:, None])
+        slots = self.evidence.add(keys, rounds, self.tastes(self._visitors(rounds.inputs)))
         touched, first = np.unique(slots, return_index=True)
         new = records["looks"][touched, 0] == 0
         if new.any():
@@ -180,13 +165,11 @@ class ClickModel(Model):
         others = (self.cursor + np.arange(min(room, records.size))) % records.size
         self.cursor = int(others[-1] + 1)
         slots = np.union1d(touched, others[records["key"][others] > 0])
-        if (places := records["shown"].shape[1]) > 1:
-            sample = self._tally(slots if records.size > PLACE_SAMPLE else records.used())
-            self.places.effects = maths.place_effects(self.places.of(np.arange(places)), *sample)
+        if records["shown"].shape[1] > 1:
+            self.evidence.fit_places(slots if records.size > PLACE_SAMPLE else records.used())
 
-        old, audience, tally = self._items(slots), self._audience(slots), self._tally(slots)
-        clicks = tally[1].sum(1)
-        shown = clicks + maths.first_place_misses(self.places.effects, *tally)
+        old, audience = self._items(slots), self.evidence.audience(slots)
+        shown, clicks = self.evidence.counts(slots)
         mean, shared = effects.from_looks(old.looks, audience)
         variance = shared + (effects.own_prior(old.looks) * audience**2).sum(1)
         after, narrowed = maths.posterior(mean, variance, shown, clicks)
@@ -194,16 +177,9 @@ class ClickModel(Model):
         precision = weight[:, None, None] * audience[:, :, None] * audience[:, None]
         shift = (weight * after + (after - mean) / variance)[:, None] * audience
         if self.tastes.size > 1:
-            # How its clicks differed among its visitors, as a line through its own mean rate.
-            rate, seen = maths.mean_rate(after, narrowed), records["audience"][slots]
-            spread = (
-                seen / seen[:, :1, :1].clip(min=1e-12) - audience[:, :, None] * audience[:, None]
-            )
-            precision += (shown * rate * (1 - rate) * (seen[:, 0, 0] > 0))[:, None, None] * spread
-            low, span = self.memory.rewards.bounds
-            response = records["response"][slots] - low * records["visits"][slots]
-            response /= span * self._noise
-            shift += response - response[:, :1] * audience
+            rate = maths.mean_rate(after, narrowed)
+            of_tastes = self.evidence.of_tastes(slots, shown * rate * (1 - rate))
+            precision, shift = precision + of_tastes[0], shift + of_tastes[1]
 
         new = effects.factor(old.looks, precision, shift)
         effects.replace(old, new)
@@ -212,11 +188,6 @@ class ClickModel(Model):
         rate = maths.mean_rate(mean, variance).clip(1e-9, 0.9)
         strength = 1 / (variance * (1 - rate) ** 2)
         records["prior"][slots] = np.column_stack([strength, strength / rate])
-
-    def _tally(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """These items' impressions and clicks by place, weighed by their noise, and priors."""
-        shown, paid, prior = (self.records[name][slots] for name in ("shown", "paid", "prior"))
-        return shown / self._noise, self._clicks(shown, paid), prior
 
     def _logits(self, inputs: Inputs, heads: np.ndarray) -> Logits:
         """For each input's (M, H) heads."""
@@ -234,7 +205,7 @@ class ClickModel(Model):
         visitors = self.tastes(self._visitors(inputs)).repeat(heads.shape[1], axis=0)
         mean, loadings, own = self.effects.predict(items, visitors)
         if self.tastes.size > 1:  # Tastes were fitted as a line through the item's mean rate.
-            usual = self.effects.predict(items, self._audience(slots))[0]
+            usual = self.effects.predict(items, self.evidence.audience(slots))[0]
             rate = expit(usual).clip(1e-9, 1 - 1e-9)
             line = rate + rate * (1 - rate) * (mean - usual)
             floor, ceiling = expit(np.minimum(mean, usual) - 1), expit(np.maximum(mean, usual) + 1)
@@ -255,40 +226,17 @@ class ClickModel(Model):
 
     def _has_changed(self, rounds: Rounds, expected: np.ndarray) -> bool:
         """Page's cumulative sums, of the odds that rates are no longer as predicted."""
-        paid, due = (self._clicks(len(rounds), x.sum()) for x in (rounds.rewards, expected))
+        paid, due = (self.evidence.clicks(len(rounds), x.sum()) for x in (rounds.rewards, expected))
         self.alarm = (self.alarm + maths.surprise(paid, due, CHANGES)).clip(min=0)
         if changed := bool(self.alarm.max() > ALARM):
             self.alarm[:] = 0
         return changed and self.memory.rewards.count > CALIBRATION
 
-    def _fade(self, shares: np.ndarray) -> None:
-        """Keep this share of each record. Sweeps then refit the items."""
-        for name in ("shown", "paid", "audience", "visits", "response"):
-            column = self.records[name]
-            column *= shares.reshape(-1, *[1] * (column.ndim - 1))
-
     def _items(self, slots: np.ndarray) -> Items:
         return Items(*(self.records[name][slots] for name in Items._fields))
 
-    def _audience(self, slots: np.ndarray) -> np.ndarray:
-        """Each item's mean visitor, (I, J)."""
-        totals = self.records["audience"][slots, 0]
-        audience = totals / totals[:, :1].clip(min=1e-12)
-        audience[:, 0] = 1
-        return audience
-
     def _visitors(self, inputs: Inputs) -> np.ndarray:
         return inputs.rows if self.task.heads > 1 else inputs.visitors
-
-    @property
-    def _noise(self) -> float:
-        """The rewards' variance as a share of that of clicks at the same rate."""
-        return self.memory.rewards.dispersion
-
-    def _clicks(self, shown: Any, paid: Any) -> Any:
-        """The clicks that would say as much as these rewards."""
-        low, span = self.memory.rewards.bounds
-        return np.maximum(paid - low * shown, 0) / (span * self._noise)
 
     def _reward(self, logits: np.ndarray) -> np.ndarray:
         low, span = self.memory.rewards.bounds
