@@ -1,7 +1,7 @@
 """Regret and time against the project's targets, through train.py.
 
     python benchmarks/regret.py paper --jobs 2
-    python benchmarks/regret.py pictures --photos FOLDER_OF_CLASS_FOLDERS
+    python benchmarks/regret.py pictures
     python benchmarks/regret.py tables --uci FOLDER --movielens ratings.csv
 
 Finished runs in --out are not played again. Settings were tuned on seeds from 100 up.
@@ -14,8 +14,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-import numpy as np
-import xxhash
 
 import bandit_envs
 from bandit_lab import train
@@ -33,9 +31,8 @@ class Case(NamedTuple):
 
 MNIST, NOT_MNIST = "--env MnistBandit-v0 --env-set split=train", "--env NotMnistBandit-v0"
 CIFAR = "--env Cifar10Bandit-v0 --env-set split=test arms=3"
-PHOTOS = "--env VisualAdsBandit-v0 --env-set root={photos}"
 DIGIT_ADS = "--env regret:DigitAds-v0"
-RESNET, DINO = "backbone=resnet18.a1_in1k", "backbone=vit_small_patch14_dinov2.lvd142m"
+RESNET = "backbone=resnet18.a1_in1k"
 TABLES = {
     "mushroom": "--env TableBandit-v0 --env-set path={uci}/mushroom/agaricus-lepiota.data label=0",
     "shuttle": "--env TableBandit-v0 --env-set path={uci}/shuttle/shuttle.trn label=-1",
@@ -71,8 +68,8 @@ GROUPS = {
         Case("MNIST", MNIST, 400, 60),
         Case("notMNIST", NOT_MNIST, 950, 60),
         Case("CIFAR-10", CIFAR, 3250, 90),
-        Case("Yelp, 459 pairs", "--env YelpBandit-v0 --env-set min_dislikes=2", 2400, 20),
-        Case("Yelp", "--env YelpBandit-v0", 5300, 20),
+        Case("Yelp, 459 pairs", "--env YelpBandit-v0 --env-set min_dislikes=2", 1850, 20),
+        Case("Yelp", "--env YelpBandit-v0", 4800, 20),
     ],
     "collapse": [Case("MNIST", MNIST, 400, 60, seeds=20)],
     "baselines": [
@@ -80,9 +77,6 @@ GROUPS = {
         for name, targets in BASELINES.items()
     ],
     "pictures": [
-        Case("photos, per-image Thompson", f"{PHOTOS} --agent regret:PerImageThompson"),
-        Case("photos, ResNet-18", f"{PHOTOS} --set {RESNET}", seconds=90),
-        Case("photos, DINOv2-small", f"{PHOTOS} --set {DINO} backbone_size=224"),
         Case("digit ads", DIGIT_ADS, 280),
         Case("digit ads, lin-ucb", f"{DIGIT_ADS} --agent lin-ucb"),
         Case("CIFAR-10, ResNet-18", f"{CIFAR} --set {RESNET}", 1500),
@@ -104,23 +98,6 @@ GROUPS = {
         for agent in ("random", "lin-ucb", "neural-ucb", "cnn-ucb")
     ],
 }
-
-
-class PerImageThompson:
-    """The usual practice: a Beta posterior for each picture, blind to its looks."""
-
-    def __init__(self, observation_space: gym.Space, action_space: gym.Space, seed: int) -> None:
-        self.rng = np.random.default_rng(seed)
-        self.counts: dict[int, list[float]] = {}
-
-    def act(self, arms: np.ndarray) -> int:
-        return int(np.argmax([self.rng.beta(a, b) for a, b in map(self._counts, arms)]))
-
-    def observe(self, arms: np.ndarray, action: int, reward: float) -> None:
-        self._counts(arms[action])[0 if reward else 1] += 1
-
-    def _counts(self, picture: np.ndarray) -> list[float]:
-        return self.counts.setdefault(xxhash.xxh3_64_intdigest(picture.data), [1.0, 1.0])
 
 
 def digit_ads(world_seed: int = 0, rounds: int = 10_000) -> gym.Env:
@@ -152,7 +129,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the cases whose names contain this")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
-    for data in ("photos", "uci", "movielens"):
+    for data in ("uci", "movielens"):
         parser.add_argument(f"--{data}", default=data)
     options = vars(parser.parse_args())
     print(

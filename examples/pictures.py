@@ -28,7 +28,7 @@ unseen = np.arange(len(paths)) % 5 == 0
 
 env = gym.make("VisualAdsBandit-v0", x=pictures[~unseen], y=classes[~unseen], rounds=options.rounds)
 agent = agents.make(
-    "cnn-ucb", env.observation_space, env.action_space, seed=0, backbone="resnet18.a1_in1k"
+    "cnn-ts", env.observation_space, env.action_space, seed=0, backbone="resnet18.a1_in1k"
 )
 episode = agents.run_episode(env, agent, seed=0)
 print(f"{episode.rewards.sum():.0f} clicks in {options.rounds:,} rounds")
