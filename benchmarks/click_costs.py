@@ -84,9 +84,7 @@ def dino(data: Path) -> None:
     photos = bandit_envs.ItemSpace(bandit_envs.read_catalogue(data / "photos"))
     began = time.process_time()
     agents.make("cnn-ts", photos, gym.spaces.Discrete(photos.shape[0]), **DINO)
-    print(
-        f"The photos: {time.process_time() - began:.1f} s (target 20)", flush=True
-    )
+    print(f"The photos: {time.process_time() - began:.1f} s (target 20)", flush=True)
 
     everything = agents.play(env, agents.make("random", *spaces), seed=0)
     scout.scores_batch(np.stack([played.arms for played in everything]))

@@ -20,15 +20,14 @@ LEAD = 6.0  # The log odds in its favour with which the network takes over.
 MOSTLY = 0.9  # The share of repeats from which rounds are all about the same items.
 NOISY_PACE = 0.1  # The share of its steps that the network takes on rewards that are mostly noise.
 OUTDONE_PACE = 0.02  # And where items' own records say all that there is to know.
-TRUSTS = np.array(
-    [1e9, 30, 3, 0.3, 0.003]
-)  # How many of an item's rounds the network may count for.
+# How many of an item's own rounds the network's view of it may count for.
+TRUSTS = np.array([1e9, 30, 3, 0.3, 0.003])
 
 
 class Switch(Model):
-    """The click model decides where rewards are noisy or the same items keep coming, unless the
-    network predicts rewards better. The network's view of an item is blended with its record.
+    """The click model decides on noisy rewards or recurring items, unless the network does better.
 
+    Where the network decides, its view of an item is blended with the item's record.
     The click model learns in small batches, and so does the network while it decides nothing.
     """
 
@@ -58,9 +57,8 @@ class Switch(Model):
 
     def update(self, rounds: Rounds) -> None:
         for piece in self.backlog.pieces(rounds, growth=1 / 64, most=256):
-            growth, most = (
-                (1 / 128, 64) if self.neural.idle or self.blend_errors.any() else (1 / 8, 128)
-            )
+            consulted = self.neural.idle or self.blend_errors.any()  # Else its batches can wait.
+            growth, most = (1 / 128, 64) if consulted else (1 / 8, 128)
             due = self.backlog.add(piece, growth, most)
             if not self.neural.idle:
                 self._teach_network(piece)
@@ -86,9 +84,8 @@ class Switch(Model):
         shown, paid = self.clicks.record(rounds.inputs)
         shares = TRUSTS[:, None] / (TRUSTS[:, None] + shown)
         low, rewards = self.clicks.memory.rewards.bounds[0], rounds.rewards
-        guesses = low + (shares * said + (1 - shares) * paid - low) * self.clicks.places.of(
-            rounds.places
-        )
+        blends = shares * said + (1 - shares) * paid
+        guesses = low + (blends - low) * self.clicks.places.of(rounds.places)
         errors, variance = np.square(guesses - rewards), 2 * self.neural.memory.rewards.spread**2
 
         kept = (1 - 1 / SHORT_MEMORY) ** len(rounds)

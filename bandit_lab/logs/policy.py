@@ -89,8 +89,11 @@ def teach(agent: Any, log: Log, rounds: Rounds) -> None:
 
 def rounds_for(layout: Layout, log: Log, encoding: Encoding | None = None) -> Rounds:
     """The log as observations of this layout, or an error if it holds others."""
-    rounds = Rounds(log, encoding or Encoding.unscaled(log, layout), layout.kind == "blocks")
+    encoding = encoding or Encoding.unscaled(log, layout)
+    rounds = Rounds(log, encoding, layout.kind == "blocks", layout.ids)
     found = Layout.of(rounds.observation_space, rounds.action_space, None)
+    if layout.ids:  # Every arm is in the catalogue, so only the visitor can differ.
+        found = replace(layout, visitor_shape=found.visitor_shape)
     if layout != (found if found.shared else replace(found, arms=layout.arms)):
         raise ValueError(f"the agent was made for {layout}, but {log.path} holds {found}")
     return rounds

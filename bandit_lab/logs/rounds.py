@@ -1,6 +1,6 @@
 """A log's rows as batches of observations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,14 +21,17 @@ Batch = np.ndarray | dict[str, np.ndarray]
 class Rounds:
     """Arms with features or pictures are numbered within each row's offer, and others by id.
 
-    `blocks` gives a shared context in the paper's encoding.
+    `blocks` gives a shared context in the paper's encoding. With `items`, the ids in an agent's
+    catalogue, an arm is its row number there.
     `actions` (N,) is NO_ARM where the log showed an id that the encoding has never met.
     """
 
-    def __init__(self, log: Log, encoding: Encoding, blocks: bool = False) -> None:
+    def __init__(
+        self, log: Log, encoding: Encoding, blocks: bool = False, items: Sequence[str] = ()
+    ) -> None:
         self.offers, self.blocks = log.offers, blocks
         self.context = encoding.encode_context(log.context)
-        self.arms = encoding.encode_arms(log.arms)
+        self.arms = _rows_among(items, log) if items else encoding.encode_arms(log.arms)
         if self.arms is not None:
             self.actions = log.offers.places
             self.action_space = Discrete(log.offers.menus.shape[1])
@@ -90,6 +93,13 @@ class Rounds:
             return self.context[rows]
         arms = self.arms[self.offers.menus[self.offers.menu[rows]]]  # Padding is masked.
         return arms if self.context is None else {"context": self.context[rows], "arms": arms}
+
+
+def _rows_among(items: Sequence[str], log: Log) -> np.ndarray:
+    rows = {id: row for row, id in enumerate(items)}
+    if unknown := [id for id in log.offers.ids if id not in rows]:
+        raise ValueError(f"{log.path} has arms that the agent's catalogue lacks: {unknown[:12]}")
+    return np.array([rows[id] for id in log.offers.ids])
 
 
 def _bounds(values: np.ndarray) -> tuple[float, float]:

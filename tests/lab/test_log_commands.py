@@ -120,3 +120,14 @@ def test_a_forgotten_context_is_named(clicks, train, evaluate):
     train(f"--warm-start clicks.csv {NAMES} --agent lin-ucb --out shop")
     with pytest.raises(SystemExit, match=r"needs \['weather'\] in the context"):
         evaluate(f"shop --log clicks.csv {NAMES.removesuffix('context=weather')}")
+
+
+def test_a_catalogues_log_teaches_and_scores_an_agent_by_ids(train, evaluate, workplace):
+    (workplace / "items.csv").write_text("id,rate\nhat,0\ncap,1\nboot,0\n")
+    game = "--env CatalogueBandit-v0 --env-set path=items.csv arms=2"
+    train(f"{game} --agent random --rounds 200 --write-log csv --out logged")
+    [log] = workplace.glob("logged/*/log.csv")
+    train(f"{game} --agent lin-ucb --rounds 20 --warm-start {log} --out warm")
+    assert json.loads(evaluate("warm --json"))[0]["regret_mean"] == 0
+    [scored] = json.loads(evaluate(f"warm --log {log} --unseen --json"))
+    assert scored["estimates"]["dr"]["value"] == pytest.approx(2 / 3, abs=0.1)
