@@ -57,13 +57,15 @@ def play(
 
     Args:
         delay: The agent gets each reward this many rounds late, and the last ones at the end.
+            An environment's own `reward_delay` is added to it.
         learn: If false the agent is frozen and greedy.
         propensities: Choose with `decide`, and report the probability of each action.
         resume: Actions that the agent has already played. Only the environment replays them.
     """
     if delay < 0:
         raise ValueError(f"delay must be 0 or more, not {delay}")
-    masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+    delay += _attribute(env, "reward_delay") or 0
+    masks = _attribute(env, "action_masks")
     waiting: deque[tuple[Any, int, float]] = deque()
     arms, _ = env.reset(seed=seed)
     for turn in count():
@@ -92,6 +94,10 @@ def play(
         if done:
             return
         arms = next_arms
+
+
+def _attribute(env: gym.Env, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
 
 
 def run_episode(

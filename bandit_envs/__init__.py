@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 
+from bandit_envs import checkup, wrappers
 from bandit_envs.catalogue import Catalogue
 from bandit_envs.datasets.cifar import load_cifar10
 from bandit_envs.datasets.mnist import load_mnist
@@ -17,12 +18,14 @@ __all__ = [
     "Catalogue",
     "ContextSpace",
     "ItemSpace",
+    "checkup",
     "find_pictures",
     "load_cifar10",
     "load_mnist",
     "load_not_mnist",
     "load_pictures",
     "read_catalogue",
+    "wrappers",
 ]
 
 # Entry points are strings, so that an environment's libraries load only when it is made.
@@ -32,6 +35,7 @@ ENVIRONMENTS = {
     "Cifar10Bandit-v0": "bandit_envs.public_images:Cifar10Bandit",
     "YelpBandit-v0": "bandit_envs.yelp:YelpBandit",
     "SyntheticBandit-v0": "bandit_envs.synthetic:SyntheticBandit",
+    "WheelBandit-v0": "bandit_envs.wheel:WheelBandit",
     "ArrayBandit-v0": "bandit_envs.labelled:ArrayBandit",
     "ImageFolderBandit-v0": "bandit_envs.image_folder:ImageFolderBandit",
     "VisualAdsBandit-v0": "bandit_envs.visual_ads:VisualAdsBandit",

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from bandit_envs.base import ROUNDS, Bandit, random_stream
-from bandit_envs.checks import check_choice, check_count
+from bandit_envs.checks import check_choice, check_count, check_number
 from bandit_envs.spaces import ArmSpace
 
 
@@ -33,12 +33,10 @@ class SyntheticBandit(Bandit):
         render_mode: str | None = None,
     ) -> None:
         check_choice("reward", reward, list(REWARDS))
-        if not isinstance(noise, int | float | np.number) or not 0 <= noise < math.inf:
-            raise ValueError(f"noise must be a finite number of at least 0, not {noise!r}")
         self.shape = tuple(check_count("shape", length) for length in np.ravel(shape).tolist())
         if not 1 <= len(self.shape) <= 3 or math.prod(self.shape) < 2:
             raise ValueError(f"shape must be (C, H, W), (C, L) or (D,) with D > 1, not {shape!r}")
-        self.noise = float(noise)
+        self.noise = check_number("noise", noise, least=0)
         self._arms = check_count("arms", arms, least=2)
         world = random_stream(check_count("world_seed", world_seed, least=0), "reward function")
         self._reward = REWARDS[reward](world, self.shape)

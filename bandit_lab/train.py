@@ -5,6 +5,7 @@ A KEY can be scoped: cnn-ucb.nu, YelpBandit-v0.nu, YelpBandit-v0.cnn-ucb.nu.
 
 examples:
   python train.py --env MnistBandit-v0 --agent cnn-ucb lin-ucb --seeds 0 1 2 --out runs/first
+  python train.py --checkup --agent my_agents:Mine --out runs/checkup
   python train.py --warm-start clicks.csv --log-set reward=click --agent lin-ucb --out runs/shop
 """
 
@@ -21,8 +22,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     add = parser.add_argument
     add("file", nargs="?", type=Path, help="a TOML file of these options; flags override it")
     parser.add_list("--env", "ID", "registered environments (default: the packaged MNIST sample)")
+    add("--checkup", nargs="*", metavar="PROBLEM", help="take the check-up, beside the baselines")
     parser.add_list("--agent", "NAME", "ours, sb3-ppo, sb3-a2c, sb3-dqn or package.module:Class")
-    parser.add_list("--seeds", "SEED", "one run for each (default: 0)", int)
+    parser.add_list("--seeds", "SEED", "one run for each (default: 0; in a check-up, 0 1 2)", int)
     add("--preset", help="default, best, paper or theory")
     add("--rounds", type=int, help="rounds a run (default: the environment's)")
     add("--delay", type=int, help="rounds by which every reward is late (default: 0)")

@@ -75,6 +75,7 @@ def _finished(folder: Path, missing: list[str]) -> Iterator["Record"]:
 def _present(
     results: list["Result"], missing: list[str], out: Path | None, flags: Namespace
 ) -> None:
+    from bandit_lab.reports.scorecard import ScoreCard
     from bandit_lab.reports.selection import select
     from bandit_lab.reports.tables import as_text, result_table, selection_table
 
@@ -82,7 +83,8 @@ def _present(
     if flags.json:
         print(json.dumps([result.summary() for result in results], indent=2))
     else:
-        print(as_text(result_table(results)))
+        card = ScoreCard(results)
+        print(as_text(result_table(card.other) | card.table()))
         if chosen := selection_table(selections):
             print("\nEach agent's best setting (best of grid is optimistic)\n")
             print(as_text(chosen))

@@ -59,7 +59,18 @@ def train(flags: Namespace) -> None:
             f"error: {len(sweep.failed)} of {len(runs)} runs failed; "
             f"their tracebacks are in {out / '*' / 'error.txt'}"
         )
+    if experiment.checkup is not None:
+        _print_card([out / run.name for run in runs])
     say(f"Done. For the results: python evaluate.py {shlex.quote(str(out))}")
+
+
+def _print_card(folders: list[Path]) -> None:
+    from bandit_lab.reports.results import gather
+    from bandit_lab.reports.scorecard import ScoreCard
+    from bandit_lab.reports.tables import as_text
+    from bandit_lab.runs.records import RECORD, Record
+
+    print(as_text(ScoreCard(gather(Record.read(folder / RECORD) for folder in folders)).table()))
 
 
 def _log_source(flags: Namespace, plays: bool) -> "Source | None":

@@ -4,6 +4,7 @@ import base64
 import io
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 
 from bandit_lab.reports import figures, tables
 from bandit_lab.reports.results import Result
+from bandit_lab.reports.scorecard import ScoreCard
 from bandit_lab.reports.selection import Selection
 
 
@@ -32,11 +34,15 @@ def _write(
     if selection_table := tables.selection_table(selections):
         tables.write_csv(folder / "selection.csv", list(map(tables.selection_summary, selections)))
 
-    pictures = {}
-    if known := [result for result in results if not np.isnan(result.regrets).any()]:
+    pictures: dict[str, Any] = {}
+    if (card := ScoreCard(results)).lines:
+        pictures["card_figure"] = _png(card.figure())
+        (folder / "scorecard.png").write_bytes(pictures["card_figure"])
+        (folder / "scorecard.md").write_text(tables.as_markdown(card.table()), encoding="utf-8")
+    if known := [result for result in card.other if not np.isnan(result.regrets).any()]:
         curves = _png(figures.regret_curves(known))
         (folder / "regret.png").write_bytes(curves)
-        pictures = {
+        pictures |= {
             "curves": curves,
             "time": _png(figures.regret_against_time(known)),
             "sensitivities": {key: _png(figure) for key, figure in figures.sensitivities(known)},
@@ -49,7 +55,8 @@ def _write(
         title=title,
         results=tables.result_table(results),
         selection=selection_table,
-        numeric=tables.NUMERIC,
+        card=card.table(),
+        text=tables.TEXT,
         missing=missing,
         **pictures,
     )

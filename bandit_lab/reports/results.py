@@ -47,6 +47,10 @@ class Result:
     def setting(self) -> str:
         return spell({key: self.run.settings[key] for key in self.shown})
 
+    @property
+    def label(self) -> str:
+        return f"{self.player} {self.setting}".strip()
+
     def on_seeds(self, seeds: Iterable[int]) -> "Result":
         rows = np.isin(self.seeds, list(seeds))
         arrays: dict[str, Any] = {

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,16 @@ from bandit_lab.reports.selection import Selection
 Row = dict[str, Any]
 #: The rows of each task.
 Table = dict[str, list[Row]]
-NUMERIC = {"seeds", "regret", "± 95%", "reward", "seconds", "tried", "held out", "best of grid"}
+#: These columns are set to the left, and all others to the right.
+TEXT = {
+    "agent",
+    "settings",
+    "chosen on seeds",
+    "choice",
+    "its settings",
+    "problem",
+    "best baseline",
+}
 
 
 def result_table(results: list[Result]) -> Table:
@@ -79,12 +89,35 @@ def as_text(table: Table) -> str:
     for task, rows in table.items():
         lines = [{column: column for column in rows[0]}, *rows]
         formats = {
-            column: f"{'>' if column in NUMERIC else '<'}{max(len(x[column]) for x in lines)}"
+            column: f"{'<' if column in TEXT else '>'}{max(len(x[column]) for x in lines)}"
             for column in rows[0]
         }
         cells = ([format(cell, formats[column]) for column, cell in x.items()] for x in lines)
         blocks.append("\n".join([task, *("  " + "  ".join(line).rstrip() for line in cells)]))
     return "\n\n".join(blocks)
+
+
+def as_markdown(table: Table) -> str:
+    r"""
+    >>> print(as_markdown({"A task": [{"agent": "a|b", "regret": "9.0"}]}))
+    A task
+    <BLANKLINE>
+    | agent | regret |
+    | :-- | --: |
+    | a\|b | 9.0 |
+    <BLANKLINE>
+    """
+    blocks = []
+    for task, rows in table.items():
+        rule = [":--" if column in TEXT else "--:" for column in rows[0]]
+        lines = [map(markdown, rows[0]), rule, *(map(markdown, row.values()) for row in rows)]
+        blocks.append(f"{markdown(task)}\n\n" + "".join(f"| {' | '.join(x)} |\n" for x in lines))
+    return "\n".join(blocks)
+
+
+def markdown(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", " ".join(text.split()))
 
 
 def write_csv(path: Path, rows: list[Row]) -> None:

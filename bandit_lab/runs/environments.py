@@ -66,8 +66,9 @@ def keywords(maker: Any) -> dict[str, Any]:
 
 def env_keys(env_id: str) -> set[str]:
     """The arguments that the environment takes."""
-    maker = _spec(env_id).entry_point
-    return set(keywords(load_env_creator(maker) if isinstance(maker, str) else maker))
+    spec = _spec(env_id)
+    maker = spec.entry_point
+    return {*keywords(load_env_creator(maker) if isinstance(maker, str) else maker), *spec.kwargs}
 
 
 def import_by_name(module: str) -> ModuleType:

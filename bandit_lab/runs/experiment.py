@@ -2,12 +2,13 @@
 
 import tomllib
 from collections.abc import Iterator
-from dataclasses import field, fields
+from dataclasses import field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic.dataclasses import dataclass
 
+from bandit_lab.runs import checkup
 from bandit_lab.runs.rules import Rule
 from bandit_lab.runs.validation import STRICT, Count, Whole, validated
 
@@ -27,6 +28,7 @@ class Options:
     delay: Whole = 0
     device: str | None = None
     keep_agents: bool = True
+    checkup: list[str] | None = None  # Names of problems; an empty list stands for all.
 
 
 OPTIONS = [option.name for option in fields(Options)]
@@ -45,7 +47,14 @@ class Experiment(Options):
     @classmethod
     def read(cls, file: Path | None, flags: dict[str, Any]) -> "Experiment":
         written = _read_toml(file) if file else {}
-        experiment = validated(cls, _options(written) | _options(flags))
+        given: dict[str, Any] = _options(written) | _options(flags)
+        if "checkup" in given:
+            if given.get("env"):
+                raise ValueError("--checkup chooses its own environments; leave out --env")
+            given.setdefault("seeds", checkup.SEEDS)
+            given.setdefault("keep_agents", False)
+            given["env"] = checkup.problem_ids(given["checkup"])
+        experiment = validated(cls, given)
         experiment.file_envs = written.get("env", [])
         experiment.file_agents = written.get("agent", [])
         experiment._add_rules(written, from_flag=False)
@@ -60,6 +69,11 @@ class Experiment(Options):
             experiment.env_rules.append(Rule("split", ["sample"]))
         experiment._check()
         return experiment
+
+    def baselines(self) -> "Experiment":
+        """What a check-up adds: random play and the simple agents, all on their defaults."""
+        names = [checkup.RANDOM, *checkup.BASELINES]
+        return replace(self, agent=names, preset="default", agent_rules=[], file_agents=[])
 
     def _add_rules(self, options: dict[str, Any], from_flag: bool) -> None:
         env_set, fixed, grid = (options.get(key) or [] for key in TABLES)
@@ -89,6 +103,8 @@ def _read_toml(file: Path) -> dict[str, Any]:
         key = spelling.replace("-", "_")
         if key in TABLES and isinstance(value, dict):
             options[key] = list(_flatten(value))
+        elif key == "checkup" and isinstance(value, bool):
+            options[key] = [] if value else None
         elif key in OPTIONS:
             options[key] = [value] if key in ("env", "agent") and isinstance(value, str) else value
         else:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from bandit_envs.wrappers import reward_delay
 from bandit_lab.messages import say
 from bandit_lab.runs.environments import env_keys, make_env
 from bandit_lab.runs.experiment import Experiment
@@ -20,10 +21,19 @@ Plan = dict[Target, list[Configuration]]
 
 def plan(experiment: Experiment, remote: bool = False) -> list[Run]:
     """Every run, having built each configuration once. `remote`: the devices are elsewhere."""
+    runs = _runs(experiment, remote)
+    if experiment.checkup is not None:
+        runs = sorted(_runs(experiment.baselines(), remote) + runs, key=lambda run: run.seed)
+    return list({run.name: run for run in runs}.values())
+
+
+def _runs(experiment: Experiment, remote: bool) -> list[Run]:
     for from_flag in (True, False):
         envs = experiment.env + ([] if from_flag else experiment.file_envs)
         rules = [rule for rule in experiment.env_rules if rule.from_flag == from_flag]
         check_rules(rules, {(env,): env_keys(env) for env in envs})
+
+    late = set()
 
     @cache
     def task(env_id: str) -> tuple[Spaces, dict[str, Any], int]:
@@ -32,10 +42,17 @@ def plan(experiment: Experiment, remote: bool = False) -> list[Run]:
         rounds = settings.pop("rounds", experiment.rounds)
         with make_env(env_id, settings, rounds, experiment.seeds[0]) as env:
             spaces = Spaces(env.observation_space, env.action_space)
+        if reward_delay(env):
+            late.add(env_id)
         return spaces, settings, env.rounds
 
-    runs = {}
+    runs = []
     found = configure(experiment, experiment.env, lambda target: task(target[0])[0], remote)
+    for env_id, agent in [t for t in found if t[0] in late and drives(agent_class(t[1]))]:
+        if len(found) == 1:
+            raise ValueError(f"{agent} cannot take the late rewards of {env_id}")
+        say(f"{agent} cannot take the late rewards of {env_id}: skipped there.")
+        del found[env_id, agent]
     # Seed by seed, so that a sweep cut short has already tried every setting.
     for seed, (env_id, agent) in itertools.product(experiment.seeds, found):
         _, env_settings, rounds = task(env_id)
@@ -51,8 +68,8 @@ def plan(experiment: Experiment, remote: bool = False) -> list[Run]:
                 delay=experiment.delay,
                 seed=seed,
             )
-            runs[run.name] = run
-    return list(runs.values())
+            runs.append(run)
+    return runs
 
 
 def configure(

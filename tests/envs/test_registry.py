@@ -21,6 +21,7 @@ CASES = [
     ("YelpBandit-v0", lambda get: {"data_dir": get("data_dir")}),
     ("SyntheticBandit-v0", lambda get: {}),
     ("SyntheticBandit-v0", lambda get: {"reward": "convolutional", "shape": 12}),
+    ("WheelBandit-v0", lambda get: {"delta": 0.5}),
     ("ArrayBandit-v0", lambda get: {"x": np.arange(-9, 51).reshape(20, 3), "y": [0, 1] * 10}),
     ("ImageFolderBandit-v0", lambda get: {"root": get("class_folders"), "size": 16}),
     ("VisualAdsBandit-v0", lambda get: {"root": get("class_folders"), "size": 16}),
