@@ -18,6 +18,8 @@ class Catalogue:
         pictures: (U, 3, size, size) uint8, or None.
         picture_of: (N,) each item's row in `pictures`, or None. By default item i has picture i.
         paths: The file of each of the U pictures, or None.
+        spare: How many items that only their ids tell from others an agent leaves room for.
+        listing: The table that `read_catalogue` made it from, with the fields as written, or None.
 
     >>> Catalogue(["hat", "hat-on-sale"], features=[[1.0], [-1.0]])
     Catalogue(2 items, 1 features, 0 pictures)
@@ -32,8 +34,10 @@ class Catalogue:
         *,
         feature_names: Sequence[str] | None = None,
         paths: Sequence[Path] | None = None,
+        spare: int = 0,
+        listing: Any = None,
     ) -> None:
-        self.ids = _checked_ids(ids)
+        self.ids, self.spare, self.listing = _checked_ids(ids), spare, listing
         self.features = _checked_features(features, self.ids)
         width = self.features.shape[1]
         self.feature_names = tuple(

@@ -10,6 +10,8 @@ from bandit_envs.checks import check_count
 class _LayoutBox(Box):
     """A `Box` whose class is part of its identity."""
 
+    meaning = ""  # What the features and the arms stand for, as JSON. A saved agent keeps it.
+
     def __repr__(self) -> str:
         return type(self).__name__ + super().__repr__().removeprefix("Box")
 

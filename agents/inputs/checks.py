@@ -1,5 +1,6 @@
 """Checks on what callers pass. Each names the cause, and runs before anything is changed."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,11 @@ LARGEST = 1e15  # Sums of squares of anything larger overflow float32.
 
 def numbers(values: Any, name: str) -> np.ndarray:
     """`values` as an array of real numbers."""
+    if torch.is_tensor(values) and values.is_floating_point() and values.element_size() < 4:
+        values = values.float()  # NumPy has no bfloat16.
     array = values.numpy(force=True) if torch.is_tensor(values) else np.asarray(values)
+    if array.dtype == object and all(isinstance(x, Real | np.bool_) for x in array.flat):
+        array = np.array(array.tolist())  # From a data frame whose columns differ in type.
     if array.dtype.kind not in "biuf":
         raise ValueError(
             f"{name} must be real numbers, not {type(values).__name__} of {array.dtype}"

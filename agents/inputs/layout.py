@@ -1,8 +1,8 @@
 """How an observation holds its arms, and reading it accordingly."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,7 @@ class Layout:
     # In the "items" layout, `shape` is that of a picture, or of the features if there are none.
     ids: tuple[str, ...] = field(default=(), repr=False)
     catalogue: str = ""  # Tells these ids and features from others.
+    meaning: str = field(default="", compare=False, repr=False)  # The space's.
 
     @classmethod
     def of(cls, observations: spaces.Space, actions: spaces.Space, kind: str | None) -> "Layout":
@@ -61,16 +62,21 @@ class Layout:
                 f"not {shape}. For one input that all actions share use bandit_envs.ContextSpace "
                 "or layout='context'; for the paper's blocks, bandit_envs.BlockSpace"
             )
-        return cls(
-            kind, arms, shape[len(leading) :], visitor_shape, float(_box(observations).high.max())
-        )
+        high, meaning = float(_box(observations).high.max()), getattr(observations, "meaning", "")
+        return cls(kind, arms, shape[len(leading) :], visitor_shape, high, meaning=meaning)
 
     @classmethod
     def _of_items(cls, items: Catalogue, arms: int, visitors: tuple[int, ...] | None) -> "Layout":
         shape = (items.features if items.pictures is None else items.pictures).shape[1:]
-        digest = xxhash.xxh3_64_hexdigest(repr(items.ids).encode() + items.features.tobytes())
-        label = f"{len(items):,} items, #{digest[:8]}"
+        label = _label(len(items), repr(items.ids), items.features)
         return cls("items", arms, shape, visitors, ids=items.ids, catalogue=label)
+
+    def with_items(self, ids: Sequence[str], contents: np.ndarray) -> tuple["Layout", np.ndarray]:
+        """The layout once these items have been added or changed, and their row numbers."""
+        rows = dict(zip(self.ids, range(len(self.ids)), strict=True))
+        numbers = np.array([rows.setdefault(name, len(rows)) for name in ids])
+        label = _label(len(rows), repr((self.catalogue, ids)), contents)
+        return replace(self, ids=tuple(rows), catalogue=label), numbers
 
     @property
     def shared(self) -> bool:
@@ -117,6 +123,8 @@ class Layout:
 
     def _split(self, batch: Any) -> tuple[np.ndarray, np.ndarray]:
         if self.visitor_shape is None:
+            if isinstance(batch, Mapping) and not np.size(batch.get("context", 1)):
+                batch = batch.get("arms", batch)  # A visitor of whom nothing is known.
             if isinstance(batch, Mapping):
                 raise ValueError("the observation is a dict, but this agent was made for an array")
             array = np.atleast_1d(checks.numbers(batch, "the observation"))
@@ -138,6 +146,10 @@ class Layout:
 
 def catalogue_in(space: spaces.Space) -> Catalogue | None:
     return getattr(space["arms"] if isinstance(space, spaces.Dict) else space, "catalogue", None)
+
+
+def _label(count: int, text: str, values: np.ndarray) -> str:
+    return f"{count:,} items, #{xxhash.xxh3_64_hexdigest(text.encode() + values.tobytes())[:8]}"
 
 
 def _box(space: spaces.Space) -> spaces.Box:

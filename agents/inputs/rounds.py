@@ -20,6 +20,7 @@ class Inputs:
     index: np.ndarray  # (M,) into the table
     visitors: np.ndarray  # (M, C) float32; C may be 0
     table_keys: np.ndarray | None = None  # (U,); without them an item is known by its content
+    offered: int = 0  # If they are whole offers of a catalogue's items, how many are in each.
 
     @classmethod
     def of(
