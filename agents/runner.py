@@ -33,6 +33,12 @@ class Round:
     regret: float
     info: dict[str, Any]
 
+    @property
+    def has_right_arm(self) -> bool:
+        """Whether it fits a game in which the best arm pays 1, and every other 0."""
+        right = self.action == self.info.get("best_action")
+        return "best_action" in self.info and (self.reward, self.regret) == (right, not right)
+
 
 @dataclass(frozen=True)
 class Episode:
@@ -51,6 +57,7 @@ def play(
     delay: int = 0,
     learn: bool = True,
     propensities: bool = False,
+    told: bool = False,
     resume: Sequence[int] = (),
 ) -> Iterator[Round]:
     """Play one episode, yielding each round.
@@ -60,13 +67,15 @@ def play(
             An environment's own `reward_delay` is added to it.
         learn: If false the agent is frozen and greedy.
         propensities: Choose with `decide`, and report the probability of each action.
+        told: The agent is greedy, and is told the right arm after each round. It is for games
+            in which one arm pays 1 and the others 0.
         resume: Actions that the agent has already played. Only the environment replays them.
     """
     if delay < 0:
         raise ValueError(f"delay must be 0 or more, not {delay}")
     delay += _attribute(env, "reward_delay") or 0
     masks = _attribute(env, "action_masks")
-    waiting: deque[tuple[Any, int, float]] = deque()
+    waiting: deque[Round] = deque()
     arms, _ = env.reset(seed=seed)
     for turn in count():
         mask = masks() if masks else None
@@ -74,7 +83,7 @@ def play(
         replayed, propensity = turn < len(resume), None
         if replayed:
             action = resume[turn]
-        elif not learn:
+        elif told or not learn:
             action = agent.act(arms, explore=False, **options)
         elif propensities:
             action, propensity = agent.decide(arms, **options)
@@ -83,17 +92,27 @@ def play(
 
         next_arms, reward, terminated, truncated, info = env.step(action)
         done = terminated or truncated
-        waiting.append((arms, action, float(reward)))
-        while len(waiting) > (0 if done else delay):
-            feedback = waiting.popleft()
-            if learn and not replayed:
-                agent.observe(*feedback)
-
         regret = float(info.get("regret", np.nan))
-        yield Round(arms, mask, int(action), propensity, float(reward), regret, info)
+        played = Round(arms, mask, int(action), propensity, float(reward), regret, info)
+        waiting.append(played)
+        while len(waiting) > (0 if done else delay):
+            due = waiting.popleft()
+            if learn and not replayed:
+                for arm, paid in _lessons(agent, due) if told else [(due.action, due.reward)]:
+                    agent.observe(due.arms, arm, paid)
+
+        yield played
         if done:
             return
         arms = next_arms
+
+
+def _lessons(agent: Any, played: Round) -> list[tuple[int, float]]:
+    """The right arm, and the wrong one that the agent likes best. Others add little but time."""
+    if not played.has_right_arm:
+        raise ValueError("an agent can be told the arm only where one pays 1 and the others 0")
+    right, favourites = played.info["best_action"], agent.rank(played.arms, 2, explore=False)
+    return [(right, 1.0), (int(favourites[favourites != right][0]), 0.0)]
 
 
 def _attribute(env: gym.Env, name: str) -> Any:

@@ -41,6 +41,7 @@ ENVIRONMENTS = {
     "VisualAdsBandit-v0": "bandit_envs.visual_ads:VisualAdsBandit",
     "CatalogueBandit-v0": "bandit_envs.catalogue_bandit:CatalogueBandit",
     "TableBandit-v0": "bandit_envs.table_bandit:TableBandit",
+    "RewardTableBandit-v0": "bandit_envs.reward_table:RewardTableBandit",
     "RatingsBandit-v0": "bandit_envs.ratings_bandit:RatingsBandit",
 }
 

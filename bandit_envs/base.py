@@ -1,8 +1,11 @@
 """What every environment shares: the episode, seeding, checked actions and regret."""
 
+import json
 import operator
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -32,6 +35,7 @@ class Bandit(gym.Env, ABC):
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+    paths: Sequence[Path] | None = None  # The files of the user's pictures.
 
     def __init__(
         self, observation_space: gym.Space, arms: int, rounds: int, render_mode: str | None
@@ -74,6 +78,17 @@ class Bandit(gym.Env, ABC):
         if self.render_mode is None:
             return None
         return draw_frame(self._observation, self.observation_space)
+
+    def _explain(self, **facts: Any) -> None:
+        """Say what the features and the arms stand for. An agent saves that with itself."""
+        meaning = json.dumps({"game": type(self).__name__, **facts}, default=str)
+        vars(self.observation_space)["meaning"] = meaning
+
+    def _in_shuffled_passes(self, count: int) -> int:
+        """Which of `count` examples this round shows."""
+        if self.played % count == 0:
+            self._order = self.np_random.permutation(count)
+        return self._order[self.played % count]
 
     def _arm(self, action: Any) -> int:
         arms = len(self._expected)

@@ -58,7 +58,7 @@ class CatalogueBandit(Bandit):
             raise ValueError("give either path, a table with a rate column, or catalogue and rates")
         if len(catalogue) < 2:
             raise ValueError("a bandit needs at least two items, and the catalogue has one")
-        self.catalogue = catalogue
+        self.catalogue, self.paths = catalogue, catalogue.paths
         self.rates = _checked_rates(rates, catalogue)
         self._circulation = Circulation(len(catalogue), live, arms, world_seed, "items")
         self._oldest = -1

@@ -34,12 +34,10 @@ class LabelledBandit(Bandit):
         if rounds is None:
             rounds = min(ROUNDS, len(examples))
         super().__init__(space, arms, rounds, render_mode)
+        self._explain(classes=self.classes)
 
     def _draw(self) -> tuple[np.ndarray, np.ndarray]:
-        position = self.played % len(self.examples)
-        if position == 0:
-            self._order = self.np_random.permutation(len(self.examples))
-        index = self._order[position]
+        index = self._in_shuffled_passes(len(self.examples))
         context, arms = self.examples.input(index), len(self.classes)
         rewards = np.zeros(arms)
         rewards[self.examples.labels[index]] = 1

@@ -1,18 +1,17 @@
-"""A file of (user, item, rating) rows as a bandit."""
+"""A table of (user, item, rating) rows as a bandit."""
 
-import functools
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from scipy import sparse
 
 from bandit_envs.base import ROUNDS, random_stream
 from bandit_envs.checks import check_count
 from bandit_envs.pairs import PairBandit
-from bandit_envs.readers.files import fingerprint
+from bandit_envs.readers.files import as_source, read_once
 from bandit_envs.readers.ratings import svd_features
 from bandit_envs.readers.tables import Table, read_table
 
@@ -38,7 +37,7 @@ class RatingsBandit(PairBandit):
 
     def __init__(
         self,
-        path: str | Path,
+        path: Any,
         *,
         rewarded: float | Sequence[float] | None = None,
         held_out: float = 0.5,
@@ -55,10 +54,8 @@ class RatingsBandit(PairBandit):
     ) -> None:
         if not 0 < held_out < 1:
             raise ValueError(f"held_out must be between 0 and 1, not {held_out!r}")
-        path = Path(path).expanduser()
         pairs, ratings = _read_ratings(
-            path,
-            fingerprint(path),
+            as_source(path),
             (user, item, rating),
             header=header,
             separator=separator,
@@ -78,6 +75,8 @@ class RatingsBandit(PairBandit):
             rounds=rounds,
             render_mode=render_mode,
         )
+        # Other held-out ratings give other singular vectors, which an agent would misread.
+        self._explain(made_from=xxhash.xxh3_64_hexdigest(np.c_[pairs, pays][held].tobytes()))
 
 
 def _is_rewarded(ratings: np.ndarray, rewarded: float | Sequence[float] | None) -> np.ndarray:
@@ -97,17 +96,17 @@ def _is_rewarded(ratings: np.ndarray, rewarded: float | Sequence[float] | None) 
     return pays
 
 
-@functools.lru_cache(maxsize=2)
+@read_once
 def _read_ratings(
-    path: Path, _: object, given: tuple[Column, ...], **file_format: Any
+    source: Any, given: tuple[Column, ...], **file_format: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct (user, item) pairs (P, 2), and the last rating (P,) of each."""
-    table = read_table(path, **file_format)
+    table = read_table(source, **file_format)
     user, item, rating = _find_columns(table, given)
     ratings = table.numbers(rating)
     rated = np.flatnonzero(~np.isnan(ratings))[::-1]
     if not len(rated):
-        raise ValueError(f"{path} has no rating in column {rating!r}")
+        raise ValueError(f"{table.path} has no rating in column {rating!r}")
     users, items = (table.ids(name)[1][rated] for name in (user, item))
     _, last = np.unique(users * (items.max() + 1) + items, return_index=True)
     return np.column_stack([users[last], items[last]]), ratings[rated[last]]

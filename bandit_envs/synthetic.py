@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,13 +19,14 @@ class SyntheticBandit(Bandit):
     Observation: an `ArmSpace` (arms, *shape), where `shape` is (C, H, W), (C, L) or (D,).
     Action: an input.
     Reward: `expected_rewards` of it, in [0, 1], plus Gaussian noise of standard deviation `noise`.
+        With `noise="bernoulli"` it is 1 with that chance, else 0.
     """
 
     def __init__(
         self,
         *,
-        reward: Literal["linear", "convolutional"] = "linear",
-        noise: float = 0.1,
+        reward: str = "linear",
+        noise: float | Literal["bernoulli"] = 0.1,
         shape: int | Sequence[int] = (1, 8, 8),
         arms: int = 5,
         world_seed: int = 0,
@@ -36,7 +37,7 @@ class SyntheticBandit(Bandit):
         self.shape = tuple(check_count("shape", length) for length in np.ravel(shape).tolist())
         if not 1 <= len(self.shape) <= 3 or math.prod(self.shape) < 2:
             raise ValueError(f"shape must be (C, H, W), (C, L) or (D,) with D > 1, not {shape!r}")
-        self.noise = check_number("noise", noise, least=0)
+        self.noise = noise if noise == "bernoulli" else check_number("noise", noise, least=0)
         self._arms = check_count("arms", arms, least=2)
         world = random_stream(check_count("world_seed", world_seed, least=0), "reward function")
         self._reward = REWARDS[reward](world, self.shape)
@@ -55,6 +56,8 @@ class SyntheticBandit(Bandit):
         return arms, self.expected_rewards(arms)
 
     def _pay(self, expected: float) -> float:
+        if isinstance(self.noise, str):
+            return float(self.np_random.random() < expected)
         return expected + self.noise * self.np_random.standard_normal()
 
 
@@ -66,6 +69,39 @@ class LinearReward:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return inputs.reshape(-1, self.theta.size) @ self.theta
+
+
+class Direction:
+    """A function of z, the input's standardised score along a random direction."""
+
+    def __init__(self, world: np.random.Generator, shape: tuple[int, ...]) -> None:
+        self.theta = world.normal(size=math.prod(shape))
+        scores = _unit_inputs(world, 1000, shape).reshape(1000, -1) @ self.theta
+        self.theta, self.bias = self.theta / scores.std(), -scores.mean() / scores.std()
+
+    def z(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs.reshape(-1, self.theta.size) @ self.theta + self.bias
+
+
+class QuadraticReward(Direction):
+    """z²/9, up to 1."""
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return np.minimum(self.z(inputs) ** 2 / 9, 1)
+
+
+class CosineReward(Direction):
+    """(1 + cos 2z)/2."""
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return (1 + np.cos(2 * self.z(inputs))) / 2
+
+
+class LogisticReward(Direction):
+    """1/(1 + exp(−2z))."""
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return (1 + np.tanh(self.z(inputs))) / 2
 
 
 class ConvolutionalReward:
@@ -93,8 +129,11 @@ class ConvolutionalReward:
         )
 
 
-REWARDS: dict[str, type[LinearReward | ConvolutionalReward]] = {
+REWARDS: dict[str, Any] = {
     "linear": LinearReward,
+    "quadratic": QuadraticReward,
+    "cosine": CosineReward,
+    "logistic": LogisticReward,
     "convolutional": ConvolutionalReward,
 }
 

@@ -1,41 +1,39 @@
 """A labelled table as a bandit."""
 
-import functools
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bandit_envs.labelled import Encoding, LabelledBandit
 from bandit_envs.readers.examples import Examples
-from bandit_envs.readers.files import fingerprint
+from bandit_envs.readers.files import as_source, read_once
 from bandit_envs.readers.tables import Table, encode, fit_features, read_table, row_ids
 from bandit_envs.readers.tables.features import MAX_DEVIATIONS
-from bandit_envs.readers.tables.table import folded
-
-Column = str | int
+from bandit_envs.readers.tables.meaning import Meaning, carried_by
+from bandit_envs.readers.tables.table import Column, as_columns, folded
 
 MAX_CLASSES = 1_000
 
 
 class TableBandit(LabelledBandit):
-    """A CSV, TSV or Parquet file, whose `label` column is given by name or position.
+    """A CSV, TSV or Parquet file, or a data frame, whose `label` is a column's name or position.
 
     Observation: a `ContextSpace` (C,) of standardised numbers and one-hot categories.
     Action: a class, in sorted order.
     Reward: 1 for the right class, else 0.
 
-    With `like`, the features and classes are those of that other file, such as a training set.
+    With `like`, the features and classes are those of that other table, such as a training set,
+    or those that an agent learnt.
     """
 
     def __init__(
         self,
-        path: str | Path,
+        path: Any,
         label: Column,
         *,
-        like: str | Path | None = None,
+        like: Any = None,
         drop: Column | Sequence[Column] = (),
         categorical: Column | Sequence[Column] = (),
         header: bool | None = None,
@@ -45,57 +43,72 @@ class TableBandit(LabelledBandit):
         rounds: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        path = Path(path).expanduser()
-        like = path if like is None else Path(like).expanduser()
         if header is None and isinstance(label, str):
             header = True
-        examples = _load(
-            path,
-            like,
-            (fingerprint(path), fingerprint(like)),
+        meaning, examples = _load(
+            as_source(path),
+            None if like is None else carried_by(like) or as_source(like),
             label,
-            _as_tuple(drop),
-            _as_tuple(categorical),
+            as_columns(drop),
+            as_columns(categorical),
             header=header,
             separator=separator,
             decimal=decimal,
         )
         super().__init__(examples, observation, rounds, render_mode)
+        self._explain(**meaning.facts())
 
 
-def _as_tuple(columns: Column | Sequence[Column]) -> tuple[Column, ...]:
-    return (columns,) if isinstance(columns, Column) else tuple(columns)
-
-
-@functools.lru_cache(maxsize=2)
+@read_once
 def _load(
-    path: Path,
-    like: Path,
-    _: object,
+    source: Any,
+    like: Any,
     label: Column,
     drop: tuple[Column, ...],
     categorical: tuple[Column, ...],
     **file_format: Any,
-) -> Examples:
-    table, classes, labels = _read(like, label, categorical, file_format)
-    as_categories = set(map(table.find, categorical))
+) -> tuple[Meaning, Examples]:
+    table, classes, labels = _read(source, label, categorical, file_format)
+    if like is None:
+        meaning = _fit(table, classes, label, drop, categorical)
+    else:
+        if not isinstance(meaning := like, Meaning):
+            meaning = _fit(
+                *_read(like, label, categorical, file_format)[:2], label, drop, categorical
+            )
+        arms = {folded(str(name)): arm for arm, name in enumerate(meaning.classes)}
+        labels = np.array([arms.get(folded(str(name)), -1) for name in classes])[labels]
+        known = ", ".join(map(str, meaning.classes[:12]))
+        table.refuse(table.find(label), labels < 0, f"is no class of the training data: {known}")
+    bounds = -MAX_DEVIATIONS, MAX_DEVIATIONS
+    return meaning, Examples(encode(table, meaning.features), labels, meaning.classes, bounds)
+
+
+def _fit(
+    table: Table,
+    classes: list[Any],
+    label: Column,
+    drop: tuple[Column, ...],
+    categorical: tuple[Column, ...],
+) -> Meaning:
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise ValueError(
+            f"{table.path}: the label {table.find(label)!r} has {len(classes):,} different values, "
+            f"and a bandit takes 2 to {MAX_CLASSES:,}"
+        )
     unused = {table.find(label), *map(table.find, drop), *row_ids(table)}
-    features = fit_features(table, [n for n in table.columns if n not in unused], as_categories)
+    used = [name for name in table.columns if name not in unused]
+    features = fit_features(table, used, set(map(table.find, categorical)))
     if not features:
-        raise ValueError(f"{like} has no column to learn from besides the label {label!r}")
-    if path != like:
-        table, own_classes, labels = _read(path, label, categorical, file_format)
-        arms = {folded(str(name)): arm for arm, name in enumerate(classes)}
-        labels = np.array([arms.get(folded(str(name)), -1) for name in own_classes])[labels]
-        table.refuse(table.find(label), labels < 0, f"is no class of {like}")
-    return Examples(encode(table, features), labels, classes, (-MAX_DEVIATIONS, MAX_DEVIATIONS))
+        raise ValueError(f"{table.path} has no column to learn from besides the label {label!r}")
+    return Meaning(tuple(features), tuple(classes))
 
 
 def _read(
-    path: Path, label: Column, categorical: tuple[Column, ...], file_format: dict[str, Any]
+    source: Any, label: Column, categorical: tuple[Column, ...], file_format: dict[str, Any]
 ) -> tuple[Table, list[Any], np.ndarray]:
     """The rows that have a label, their classes, and each row's index (N,) among those."""
-    table = read_table(path, **file_format)
+    table = read_table(source, **file_format)
     name = table.find(label)
     numeric = table.is_numeric(name) and name not in map(table.find, categorical)
     table = _labelled_rows(table, name, numeric)
@@ -127,9 +140,4 @@ def _classes(table: Table, label: str, numeric: bool) -> tuple[list[Any], np.nda
         names, codes = table.codes(label, fold=True)
         labels = np.argsort(np.argsort(names))[codes]
         classes = table.columns[label].take(np.unique(labels, return_index=True)[1]).to_pylist()
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        raise ValueError(
-            f"{table.path}: the label {label!r} has {len(classes):,} different values, "
-            f"and a bandit takes 2 to {MAX_CLASSES:,}"
-        )
     return classes, labels

@@ -1,7 +1,5 @@
 """Choose which picture to show, and learn from noisy clicks."""
 
-from pathlib import Path
-
 import numpy as np
 from gymnasium.spaces import Box, Dict
 from numpy.typing import ArrayLike
@@ -55,7 +53,6 @@ class VisualAdsBandit(Bandit):
             None if change_every is None else check_count("change_every", change_every)
         )
         self._world_seed = check_count("world_seed", world_seed, least=0)
-        self.paths: list[Path] | None = None
         if root is not None and x is None and y is None:
             self.paths, self.examples = read_class_folders(root, size)
         elif root is None and x is not None and y is not None:

@@ -1,10 +1,11 @@
-"""Print the regret of recorded runs, and write their curves, CSV tables and an HTML report.
+"""Print the regret of recorded runs, and write their figures, tables and an HTML report.
 
 With --env or --env-set, score the saved agents instead: frozen and greedy, on that other data.
 With --log, estimate their value and their lift over the logging policy from a click log.
 
 examples:
   python evaluate.py runs/first
+  python evaluate.py runs/first --rename cnn-ucb=CNN-UCB MnistBandit-v0=MNIST
   python evaluate.py runs/first --env-set split=test
   python evaluate.py runs/shop --log clicks.csv --log-set reward=click
 """
@@ -12,7 +13,7 @@ examples:
 from collections.abc import Sequence
 from pathlib import Path
 
-from bandit_lab.commands.cli import Parser, setting
+from bandit_lab.commands.cli import Parser, pair, setting
 from bandit_lab.commands.evaluate import evaluate
 
 
@@ -23,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--json", action="store_true", help="print JSON instead of tables")
     add("--out", type=Path, help="folder for the report (default: PATH; none for frozen scores)")
     parser.add_list("--tune-seeds", "SEED", "choose settings on these (default: first half)", int)
+    parser.add_list("--rename", "OLD=NEW", "call an agent or environment this", pair)
     add("--env", metavar="ID", help="score the saved agents on this environment")
     parser.add_list("--env-set", "KEY=VALUE", "score them with this argument: split=test", setting)
     add("--rounds", type=int, help="rounds to score them on (default: the environment's)")

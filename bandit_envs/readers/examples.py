@@ -67,12 +67,14 @@ def _numbers(x: ArrayLike) -> np.ndarray:
     if inputs.dtype == np.uint8:
         return inputs
     try:
+        if inputs.dtype == object and hasattr(x, "to_numpy"):  # A frame, perhaps with gaps.
+            inputs = x.to_numpy(np.float32, na_value=np.nan)
         inputs = inputs.astype(np.float32, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"x must hold numbers: {error}") from error
     finite = np.isfinite(inputs).reshape(len(inputs), -1).all(axis=1)
     if not finite.all():
-        raise ValueError(f"x[{finite.argmin()}] holds a NaN or an infinite value")
+        raise ValueError(f"x[{finite.argmin()}] holds a NaN, a gap or an infinite value")
     return inputs
 
 

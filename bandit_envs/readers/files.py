@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -24,10 +24,30 @@ def fingerprint(path: Path) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def as_source(source: Any) -> Any:
+    """A file's name as a `Path`. Anything else, such as a data frame, stays as it is."""
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
+
+
 def read_once(read: Callable[..., T]) -> Callable[..., T]:
-    """Decorate a function of paths, so that it runs again only if one of the files changes."""
-    cached = functools.lru_cache(maxsize=8)(lambda paths, _: read(*paths))
-    return functools.wraps(read)(lambda *paths: cached(paths, tuple(map(fingerprint, paths))))
+    """Decorate a function of paths, so that it runs again only if one of the files changes.
+
+    A data frame has no such sign of change, so one that is passed is always read.
+    """
+
+    @functools.lru_cache(maxsize=5)  # CIFAR-10 has five training files.
+    def cached(_fingerprints: object, *given: Any, **options: Any) -> T:
+        return read(*given, **options)
+
+    @functools.wraps(read)
+    def once(*given: Any, **options: Any) -> T:
+        if not all(isinstance(value, Path | tuple | str | int | None) for value in given):
+            return read(*given, **options)
+        return cached(
+            tuple(fingerprint(x) for x in given if isinstance(x, Path)), *given, **options
+        )
+
+    return once
 
 
 @contextmanager

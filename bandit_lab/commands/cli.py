@@ -31,7 +31,7 @@ class Parser(argparse.ArgumentParser):
 
     def add_log_set(self) -> None:
         help = "a log's column or option: reward=click context=age,town arms=items.csv"
-        self.add_list("--log-set", "KEY=VALUE", help, _split)
+        self.add_list("--log-set", "KEY=VALUE", help, pair)
 
     def run(self, command: Callable[..., None], argv: Sequence[str] | None) -> None:
         """Call `command` with the parsed arguments. A user's mistake exits with one line."""
@@ -66,7 +66,7 @@ def setting(text: str) -> tuple[str, Any]:
     >>> setting("cnn-ucb.nu=0.5")
     ('cnn-ucb.nu', 0.5)
     """
-    key, value = _split(text)
+    key, value = pair(text)
     return key, parse_value(value)
 
 
@@ -75,12 +75,12 @@ def grid(text: str) -> tuple[str, list[Any]]:
     >>> grid("nu=0.1,1"), grid("channels=[8,8],[16,16]")
     (('nu', [0.1, 1]), ('channels', [[8, 8], [16, 16]]))
     """
-    key, values = _split(text)
+    key, values = pair(text)
     between_commas = re.findall(r"(?:\[.*?\]|\(.*?\)|[^,])+", values)
     return key, [parse_value(value.strip()) for value in between_commas]
 
 
-def _split(text: str) -> tuple[str, str]:
+def pair(text: str) -> tuple[str, str]:
     key, _, value = text.partition("=")
     if not key or not value:
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")

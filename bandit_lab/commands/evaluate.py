@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +10,11 @@ from bandit_lab.messages import say
 if TYPE_CHECKING:
     from bandit_lab.commands.saved import Opener
     from bandit_lab.reports.results import Result
-    from bandit_lab.runs.records import Record
 
 
 def evaluate(flags: Namespace) -> None:
     from bandit_lab.reports.results import gather
+    from bandit_lab.runs.records import finished_records
 
     if flags.log:
         _estimate(flags)
@@ -36,8 +35,9 @@ def evaluate(flags: Namespace) -> None:
         )
     else:
         missing: list[str] = []
-        results = gather(_finished(flags.path, missing))
+        results = gather(finished_records(flags.path, missing))
         if not results:
+            _say_left_out(missing)
             raise ValueError(f"{flags.path} holds no finished run; run train.py with --out first")
         _present(results, missing, flags.out or flags.path, flags)
 
@@ -45,6 +45,8 @@ def evaluate(flags: Namespace) -> None:
 def _estimate(flags: Namespace) -> None:
     if flags.env or flags.env_set or flags.rounds or flags.out or flags.tune_seeds:
         raise ValueError("--env, --env-set, --rounds, --out and --tune-seeds don't go with --log")
+    if flags.rename:
+        raise ValueError("--rename is for figures and tables, and doesn't go with --log")
     from bandit_lab.commands.logs import print_estimates
     from bandit_lab.logs.source import Source
 
@@ -58,27 +60,15 @@ def _opener(flags: Namespace) -> "Opener":
     return Opener(flags.agent or [], flags.set or [], flags.device)
 
 
-def _finished(folder: Path, missing: list[str]) -> Iterator["Record"]:
-    """The finished runs under `folder`. Each of the others gets a line in `missing`."""
-    from bandit_lab.runs.records import ERROR, RECORD, Record, run_folders
-
-    for run in run_folders(folder):
-        record = Record.read(run / RECORD) if (run / RECORD).exists() else None
-        if record and record.finished:
-            yield record
-        elif (run / ERROR).exists():
-            missing.append(f"{run.name} failed; see its {ERROR}")
-        else:
-            missing.append(f"{run.name} is unfinished, at round {record.played if record else 0:,}")
-
-
 def _present(
     results: list["Result"], missing: list[str], out: Path | None, flags: Namespace
 ) -> None:
+    from bandit_lab.reports.names import renamed
     from bandit_lab.reports.scorecard import ScoreCard
     from bandit_lab.reports.selection import select
     from bandit_lab.reports.tables import as_text, result_table, selection_table
 
+    results = renamed(results, dict(flags.rename or []))
     selections = select(results, flags.tune_seeds)
     if flags.json:
         print(json.dumps([result.summary() for result in results], indent=2))
@@ -88,10 +78,14 @@ def _present(
         if chosen := selection_table(selections):
             print("\nEach agent's best setting (best of grid is optimistic)\n")
             print(as_text(chosen))
-    for line in missing:
-        say(f"left out: {line}")
+    _say_left_out(missing)
     if out:
         from bandit_lab.reports.report import write_report
 
         files = write_report(out, results, selections, missing)
-        say(f"Wrote {', '.join(map(str, files))}")
+        say(f"Wrote into {out}: {', '.join(files)}")
+
+
+def _say_left_out(missing: list[str]) -> None:
+    for line in missing:
+        say(f"left out: {line}")

@@ -1,10 +1,10 @@
 """Scoring saved agents on other data, greedily and without learning."""
 
+import json
 import shlex
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,21 @@ from typing import Any
 import torch
 
 import agents
-from bandit_envs import BlockSpace, ContextSpace
 from bandit_lab.commands.saved import NotNamed, Opener
 from bandit_lab.messages import one_line, say
-from bandit_lab.runs.environments import env_keys, make_env
+from bandit_lab.runs.data import data_digest
+from bandit_lab.runs.environments import Horizon, env_keys, make_env
+from bandit_lab.runs.migration import former_meaning
 from bandit_lab.runs.players import all_settings
 from bandit_lab.runs.records import AGENT, RECORD, Record, Run, digest, run_folders, spell
 from bandit_lab.runs.rules import Rule, check_rules, values_for
 
 # Added to a run's seed, so that its agent does not meet the draws and noise it learnt from.
 FRESH_STREAM = 2**32
+
+
+class Misfit(ValueError):
+    """A saved agent can't be scored on this data."""
 
 
 def score_saved(
@@ -34,44 +39,36 @@ def score_saved(
     """A record for each agent at `path`: on `env_id`, or else on its own environment."""
     if rounds is not None and rounds < 1:
         raise ValueError(f"rounds must be at least 1, not {rounds}")
-    saved = _saved_agents(path, env_id)
+    misfits: list[str] = []
+    saved = _saved_agents(path, env_id, misfits)
+    for file in [file for file, run in saved.items() if not env_id and _imports(run.env)]:
+        misfits.append(f"{file} needs your own code: add --env {shlex.quote(saved.pop(file).env)}")
     rules = [Rule(key, [value]) for key, value in env_set]
-    unnamed = {file: run.env for file, run in saved.items() if not env_id and _imports(run.env)}
-    misfits = [
-        f"{file} needs your own code: add --env {shlex.quote(env)}" for file, env in unnamed.items()
-    ]
-    saved = {file: run for file, run in saved.items() if file not in unnamed}
     targets = {env_id or run.env for run in saved.values()}
     try:
         check_rules(rules, {(target,): env_keys(target) for target in targets})
     except ValueError as error:
         raise ValueError("; ".join([str(error)] * bool(saved) + misfits[:1])) from error
 
-    scored = False
+    scored, several_versions = False, len({run.data for run in saved.values()}) > 1
     for file, trained in saved.items():
         target = env_id or trained.env
         chosen = values_for((target,), env_keys(target), rules)
         if not (chosen or env_id):
             continue  # --env-set was about other environments.
-        inherited = trained.env_settings if target == trained.env else {}
-        env_settings = inherited | {key: value for key, [value] in chosen.items()}
-        if "like" in env_keys(target) and "path" in inherited and "path" in chosen:
-            env_settings.setdefault("like", inherited["path"])  # The features that it learnt.
+        given = {key: value for key, [value] in chosen.items()}
         try:
-            agent = opener.open(file, agents.load)
-        except NotNamed as error:
+            agent = _open(file, opener)
+            env, settings = _env_for(agent, file, trained, target, given, rounds)
+        except (NotNamed, Misfit) as error:
             misfits.append(str(error))
             continue
-        with make_env(target, env_settings, rounds, trained.seed) as env:
-            try:
-                agent.check_spaces(env.observation_space, env.action_space)
-                _check_classes(env, trained)
-            except ValueError as error:
-                misfits.append(f"{file} does not fit {target}: {one_line(error)}")
-                continue
-            run = replace(trained, env=target, env_settings=env_settings, rounds=env.rounds)
-            yield _score(agent, env, _labelled(run, trained, agent))
-            scored = True
+        with env:
+            run = replace(trained, env=target, env_settings=settings, rounds=env.rounds)
+            run = replace(run, data=data_digest(env, settings))
+            record = _score(agent, env, _labelled(run, trained, agent, several_versions))
+        yield replace(record, folder=file.parent)
+        scored = True
     if not scored:
         raise ValueError(misfits[0])
     for line in misfits:
@@ -84,42 +81,80 @@ def _imports(env_id: str) -> bool:
     return bool(module) and module not in sys.modules
 
 
-def _saved_agents(path: Path, env_id: str | None) -> dict[Path, Run]:
+def _saved_agents(path: Path, env_id: str | None, damaged: list[str]) -> dict[Path, Run]:
     """Each agent's file and the run that made it, blank if it was saved by a program."""
     if path.is_file() and not (path.name == AGENT and path.with_name(RECORD).exists()):
         if not env_id:
             raise ValueError(f"say with --env what to score {path} on")
         return {path: Run("", {}, path.name, "default", {}, {}, rounds=0, delay=0, seed=0)}
-    files = [path] if path.is_file() else [folder / AGENT for folder in run_folders(path)]
-    saved = {f: Record.read(f.with_name(RECORD)).run for f in files if f.exists()}
-    if not saved:
+    saved = {}
+    for file in [path] if path.is_file() else [folder / AGENT for folder in run_folders(path)]:
+        try:
+            if file.exists():
+                saved[file] = Record.read(file.with_name(RECORD)).run
+        except (ValueError, OSError) as error:
+            damaged.append(str(error))
+    if not (saved or damaged):
         raise ValueError(f"{path} holds no saved agent")
     return saved
 
 
-def _check_classes(env: Any, trained: Run) -> None:
-    """Where an action is a class's place in a list, other classes change its meaning."""
-    classes = getattr(env.unwrapped, "classes", None)
-    if classes is None or not isinstance(env.observation_space, BlockSpace | ContextSpace):
-        return
-    env_id = trained.env.rpartition(":")[2]  # Without its module, so that nothing is imported.
-    if env.unwrapped.spec.id != env_id:
-        return
-    with suppress(OSError):
-        # Only the user's own files are read again: public data might have to be downloaded.
-        if any(Path(str(value)).expanduser().exists() for value in trained.env_settings.values()):
-            with make_env(env_id, trained.env_settings, None, trained.seed) as original:
-                learnt = original.get_wrapper_attr("classes")
-            if list(learnt) != list(classes):
-                raise ValueError(f"it learnt the classes {learnt}, not {classes}")
+def _open(file: Path, opener: Opener) -> agents.BanditAgent:
+    try:
+        return opener.open(file, agents.load)
+    except ValueError as error:
+        raise Misfit(error) from error
 
 
-def _labelled(run: Run, trained: Run, agent: Any) -> Run:
+def _env_for(
+    agent: agents.BanditAgent,
+    file: Path,
+    trained: Run,
+    target: str,
+    given: dict[str, Any],
+    rounds: int | None,
+) -> tuple[Horizon, dict[str, Any]]:
+    """The environment, with the features and the arms that the agent learnt, and its settings."""
+    settings = (trained.env_settings if target == trained.env else {}) | given
+    layout = agent.layout
+    try:
+        if not layout.meaning and trained.env.rpartition(":")[2] == target.rpartition(":")[2]:
+            layout = replace(layout, meaning=former_meaning(file.with_name(RECORD), target))
+    except ValueError as error:
+        raise Misfit(f"{file}: {error}") from error
+    learnt = json.loads(layout.meaning or "{}")
+    like = {}
+    if "like" in env_keys(target) and "like" not in given and "features" in learnt:
+        like, settings = {"like": layout}, {k: v for k, v in settings.items() if k != "like"}
+    env = make_env(target, settings | like, rounds, trained.seed)
+    try:
+        _check_meaning(learnt, json.loads(getattr(env.observation_space, "meaning", "") or "{}"))
+        agent.check_spaces(env.observation_space, env.action_space)
+    except ValueError as error:
+        env.close()
+        raise Misfit(f"{file} does not fit {target}: {one_line(error)}") from error
+    return env, settings
+
+
+def _check_meaning(learnt: dict[str, Any], shown: dict[str, Any]) -> None:
+    """Another game is the user's own choice. In the same one, the numbers must mean the same."""
+    if "features" in shown and not learnt:
+        say("warning: the agent carries no encoding; unless like= names its table, scores mislead.")
+    if learnt.get("game") != shown.get("game"):
+        return
+    if learnt.get("classes") != shown.get("classes"):
+        raise ValueError(f"it learnt the classes {learnt['classes']}, not {shown['classes']}")
+    if learnt != shown:
+        raise ValueError("its features were made from other data")
+
+
+def _labelled(run: Run, trained: Run, agent: Any, several_versions: bool) -> Run:
     """Say what the agent learnt from, so that differently trained ones are never averaged."""
     if not trained.env:
         return replace(run, settings=all_settings(agent, {}))
     facts = trained.env_settings | {"rounds": trained.rounds}
     facts |= {"delay": trained.delay} if trained.delay else {}
+    facts |= {"data": trained.data} if trained.data and several_versions else {}
     origin = {"trained_on": f"{trained.env}({spell(facts)})"}
     run = replace(run, identity=digest([trained.configuration, run.env, run.env_settings]))
     return replace(run, overrides=run.overrides | origin, settings=run.settings | origin, delay=0)

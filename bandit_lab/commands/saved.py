@@ -4,6 +4,7 @@ import itertools
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -66,7 +67,8 @@ class Opener:
 def _origin(file: Path) -> tuple[dict[str, str], int]:
     """The names and the seed that the agent was made with, as far as they are known."""
     if file.name == AGENT and file.with_name(RECORD).exists():
-        run = Record.read(file.with_name(RECORD)).run
-        return module_names(run.overrides) | {"agent": run.agent}, run.seed
+        with suppress(ValueError):  # With a damaged record it is like any other file.
+            run = Record.read(file.with_name(RECORD)).run
+            return module_names(run.overrides) | {"agent": run.agent}, run.seed
     warm_start = re.search(r"_seed(\d+)$", file.stem)
     return {}, int(warm_start[1]) if warm_start else 0

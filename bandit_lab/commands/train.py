@@ -24,6 +24,8 @@ def train(flags: Namespace) -> None:
 
     source = _log_source(flags, plays=experiment.names_env)
     if source and not experiment.names_env:
+        if experiment.told or experiment.track:
+            raise ValueError("--told and --track need an --env to play on")
         from bandit_lab.commands.logs import save_warm_starts
 
         save_warm_starts(experiment, source, out, flags.dry_run)
@@ -47,13 +49,15 @@ def train(flags: Namespace) -> None:
         return
 
     runs = take_over(runs, out)
-    sweep = Sweep(runs, out, flags.checkpoint_every, experiment.keep_agents)
+    sweep = Sweep(runs, out, flags.checkpoint_every, experiment.keep_agents, bool(experiment.track))
     with open_workers(min(flags.jobs, len(runs)), flags.scheduler) as workers:
         sweep.play(workers)
     if flags.write_log:
         from bandit_lab.commands.logs import write_run_logs
+        from bandit_lab.runs.data import unchanged
 
-        write_run_logs([run for run in runs if run not in sweep.failed], out, flags.write_log)
+        done = [run for run in runs if run not in sweep.failed]
+        write_run_logs(unchanged(done), out, flags.write_log)
     if sweep.failed:
         sys.exit(
             f"error: {len(sweep.failed)} of {len(runs)} runs failed; "

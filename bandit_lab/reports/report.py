@@ -1,4 +1,4 @@
-"""The files that evaluate.py writes: the regret figure, the CSV tables and the HTML report."""
+"""The files that evaluate.py writes: figures, tables, and the HTML page that shows them all."""
 
 import base64
 import io
@@ -12,57 +12,87 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bandit_lab.reports import figures, tables
-from bandit_lab.reports.results import Result
+from bandit_lab.reports.comparison import Comparison
+from bandit_lab.reports.looks import Looks
+from bandit_lab.reports.results import Result, group
+from bandit_lab.reports.rows import run_rows
 from bandit_lab.reports.scorecard import ScoreCard
 from bandit_lab.reports.selection import Selection
+from bandit_lab.runs.records import file_name
+
+FOR_PRINT = ("pdf", "svg")
 
 
 def write_report(
     out: Path, results: list[Result], selections: list[Selection], missing: list[str]
-) -> list[Path]:
-    """Write the files into `out` and return them. `missing` describes the runs left out."""
+) -> list[str]:
+    """Write the files into `out` and return their names. `missing` describes the runs left out."""
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out) as draft, matplotlib.rc_context(figures.STYLE):
-        _write(Path(draft), out.resolve().name, results, selections, missing)
-        return [file.replace(out / file.name) for file in sorted(Path(draft).iterdir())]
+    with tempfile.TemporaryDirectory(dir=out) as name, matplotlib.rc_context(figures.STYLE):
+        draft, card = Path(name), ScoreCard(results)
+        _write_tables(draft, results, selections, card)
+        page = _template().render(
+            title=out.resolve().name,
+            results=tables.result_table(results),
+            selection=tables.selection_table(selections),
+            card=card.table(),
+            text=tables.TEXT,
+            missing=missing,
+            **_write_figures(draft, card),
+        )
+        (draft / "report.html").write_text(page, encoding="utf-8")
+        return [file.replace(out / file.name).name for file in sorted(draft.iterdir())]
 
 
-def _write(
-    folder: Path, title: str, results: list[Result], selections: list[Selection], missing: list[str]
+def _write_tables(
+    folder: Path, results: list[Result], selections: list[Selection], card: ScoreCard
 ) -> None:
     tables.write_csv(folder / "results.csv", [result.summary() for result in results])
-    if selection_table := tables.selection_table(selections):
+    tables.write_csv(folder / "runs.csv", run_rows(results))
+    if tables.selection_table(selections):
         tables.write_csv(folder / "selection.csv", list(map(tables.selection_summary, selections)))
-
-    pictures: dict[str, Any] = {}
-    if (card := ScoreCard(results)).lines:
-        pictures["card_figure"] = _png(card.figure())
-        (folder / "scorecard.png").write_bytes(pictures["card_figure"])
+    if card.lines:
         (folder / "scorecard.md").write_text(tables.as_markdown(card.table()), encoding="utf-8")
-    if known := [result for result in card.other if not np.isnan(result.regrets).any()]:
-        curves = _png(figures.regret_curves(known))
-        (folder / "regret.png").write_bytes(curves)
-        pictures |= {
-            "curves": curves,
-            "time": _png(figures.regret_against_time(known)),
-            "sensitivities": {key: _png(figure) for key, figure in figures.sensitivities(known)},
-        }
+    tasks = {result.task for result in card.other}
+    if compared := [selection for selection in selections if selection.best_of_grid.task in tasks]:
+        comparison = Comparison(compared)
+        (folder / "comparison.tex").write_text(comparison.as_latex(), encoding="utf-8")
+        (folder / "comparison.md").write_text(comparison.as_markdown(), encoding="utf-8")
 
+
+def _write_figures(folder: Path, card: ScoreCard) -> dict[str, Any]:
+    """Returns the PNGs that the page shows."""
+    shown: dict[str, Any] = {}
+    if card.lines:
+        shown["card_figure"] = _save(card.figure(), folder, "scorecard")
+        (folder / "scorecard.png").write_bytes(shown["card_figure"])
+    if not (known := [result for result in card.other if not np.isnan(result.regrets).any()]):
+        return shown
+    looks = Looks(known)
+    shown["curves"] = _save(figures.regret_curves(known, looks), folder, "regret")
+    (folder / "regret.png").write_bytes(shown["curves"])
+    tasks = group(known, lambda result: result.task)
+    for number, members in enumerate(tasks.values() if len(tasks) > 1 else (), start=1):
+        _save(figures.regret_curves(members, looks), folder, f"regret-{number}")
+    shown["time"] = _save(figures.regret_against_time(known, looks), folder, "time")
+    shown["sensitivities"] = {
+        key: _save(figure, folder, f"sensitivity-{key}")
+        for key, figure in figures.sensitivities(known, looks)
+    }
+    return shown
+
+
+def _save(figure: Figure, folder: Path, name: str) -> bytes:
+    """Write the figure for print, and return it as a PNG."""
+    figure.savefig(png := io.BytesIO(), format="png", dpi=170)
+    figure.set_layout_engine(None)  # Laying it out again would double the time.
+    for suffix in FOR_PRINT:
+        figure.savefig(folder / file_name(f"{name}.{suffix}"))
+    return png.getvalue()
+
+
+def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader("bandit_lab", "reports")
     templates = jinja2.Environment(loader=loader, autoescape=True)
     templates.filters["base64"] = lambda png: base64.b64encode(png).decode()
-    page = templates.get_template("report.html").render(
-        title=title,
-        results=tables.result_table(results),
-        selection=selection_table,
-        card=card.table(),
-        text=tables.TEXT,
-        missing=missing,
-        **pictures,
-    )
-    (folder / "report.html").write_text(page, encoding="utf-8")
-
-
-def _png(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
-    return buffer.getvalue()
+    return templates.get_template("report.html")

@@ -1,9 +1,11 @@
 """Finished runs, gathered over their seeds into one result for each configuration."""
 
-from collections import defaultdict
+import warnings
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
@@ -25,7 +27,12 @@ class Result:
     rewards: np.ndarray  # (S,)
     seconds: np.ndarray  # (S,)
     threads: np.ndarray  # (S,)
+    folders: np.ndarray  # (S,)
+    origin: str = ""  # Its folder, if another holds the same runs with other outcomes.
+    version: str = ""  # That of its data, if the task was also played on other versions.
     shown: tuple[str, ...] = ()  # The settings that tell it from the others.
+    name: str = ""  # What the user calls its player,
+    heading: str = ""  # and its task.
 
     @property
     def regrets(self) -> np.ndarray:
@@ -34,14 +41,25 @@ class Result:
     @property
     def task(self) -> str:
         """What was played. Only results of the same task can be compared."""
-        delay = {"delay": self.run.delay} if self.run.delay else {}
-        name = f"{self.run.env} {spell(self.run.env_settings | delay)}".strip()
-        return f"{name}, {self.run.rounds:,} rounds"
+        facts = {key: value for key, value in self.facts.items() if key != "rounds"}
+        return f"{self.run.env} {spell(facts)}".strip() + f", {self.run.rounds:,} rounds"
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What, beside the environment's id, makes the task."""
+        extras = {"rounds": self.run.rounds, "delay": self.run.delay, "data": self.version}
+        return self.run.env_settings | {key: value for key, value in extras.items() if value}
+
+    @property
+    def title(self) -> str:
+        return self.heading or self.task
 
     @property
     def player(self) -> str:
-        preset = self.run.preset
-        return self.run.agent if preset == "default" else f"{self.run.agent} ({preset})"
+        run = self.run
+        notes = [run.preset * (run.preset != "default"), "told the arm" * run.told, self.origin]
+        note = ", ".join(filter(None, notes))
+        return self.name or (f"{run.agent} ({note})" if note else run.agent)
 
     @property
     def setting(self) -> str:
@@ -58,9 +76,13 @@ class Result:
         }
         return replace(self, **arrays)
 
+    def configuration(self) -> dict[str, Any]:
+        """What was played, and by whom."""
+        keys = "env env_settings data agent preset told settings rounds delay"
+        return {key: getattr(self.run, key) for key in keys.split()}
+
     def summary(self) -> dict[str, Any]:
         """The object that --json prints. An unknown figure is None."""
-        run = self.run
         figures = {
             "regret_mean": self.regrets.mean(),
             "regret_ci": half_interval(self.regrets),
@@ -68,40 +90,68 @@ class Result:
             "seconds_mean": self.seconds.mean(),
         }
         return {
-            "env": run.env,
-            "env_settings": run.env_settings,
-            "agent": run.agent,
-            "preset": run.preset,
-            "settings": run.settings,
-            "rounds": run.rounds,
-            "delay": run.delay,
+            **self.configuration(),
             "seeds": self.seeds.tolist(),
             **{key: None if np.isnan(value) else float(value) for key, value in figures.items()},
             "threads": sorted(set(self.threads.tolist())),
         }
 
 
+class _Seed(NamedTuple):
+    """What a result keeps of one record. A sweep's records together are gigabytes."""
+
+    run: Run
+    curve: np.ndarray
+    reward: float
+    seconds: float
+    threads: int
+    folder: Path
+
+
 def gather(records: Iterable[Record]) -> list[Result]:
     """One result for each configuration, by task and then by regret."""
-    rows: dict[str, dict[int, tuple[Any, ...]]] = defaultdict(dict)
-    runs = {}
-    for record in records:  # One at a time: a sweep's records together are gigabytes.
-        run = runs[record.run.configuration] = record.run
-        curve = np.cumsum([0, *record.regrets])[curve_rounds(run.rounds)]
-        row = (run.seed, curve, sum(record.rewards), record.seconds, record.threads)
-        rows[run.configuration][run.seed] = row
-
-    results = []
-    for configuration, by_seed in rows.items():
-        columns = zip(*(by_seed[seed] for seed in sorted(by_seed)), strict=True)
-        seeds, curves, rewards, seconds, threads = map(np.array, columns)
-        results.append(Result(runs[configuration], seeds, curves, rewards, seconds, threads))
+    by_configuration = group(map(_seed, records), lambda s: (s.run.configuration, s.run.data))
+    results = [
+        _result(seeds, origin)
+        for same in by_configuration.values()
+        for origin, seeds in _without_repeats(same).items()
+    ]
+    versions = Counter(task for task, _ in {(r.task, r.run.data) for r in results})
+    results = [
+        replace(r, version=r.run.data or "unknown") if versions[r.task] > 1 else r for r in results
+    ]
 
     labelled = []
     for rivals in grids(results):
         keys = set(varied(rivals)).union(*(result.run.overrides for result in rivals))
         labelled += [replace(r, shown=tuple(keys & r.run.settings.keys())) for r in rivals]
     return sorted(labelled, key=lambda r: (r.task, np.nan_to_num(r.regrets.mean()), r.player))
+
+
+def _seed(record: Record) -> _Seed:
+    curve = np.cumsum([0, *record.regrets])[curve_rounds(record.run.rounds)]
+    totals = sum(record.rewards), record.seconds, record.threads
+    return _Seed(record.run, curve, *totals, record.folder)
+
+
+def _without_repeats(seeds: list[_Seed]) -> dict[str, list[_Seed]]:
+    """One configuration's runs. Where a seed has two outcomes, they go by their folders."""
+    outcomes = group(seeds, lambda seed: (seed.run.seed, seed.curve.tobytes(), seed.reward))
+    if len(outcomes) == len({seed.run.seed for seed in seeds}):
+        for first, *copies in outcomes.values():
+            for copy in copies:
+                warnings.warn(f"{copy.folder} repeats {first.folder}; it counts once", stacklevel=1)
+        return {"": [first for first, *_ in outcomes.values()]}
+    if len({(seed.folder.parent, seed.run.seed) for seed in seeds}) == len(seeds):
+        return group(seeds, lambda seed: str(seed.folder.parent))
+    return group(seeds, lambda seed: str(seed.folder))
+
+
+def _result(seeds: list[_Seed], origin: str) -> Result:
+    runs, *columns = zip(*sorted(seeds, key=lambda seed: seed.run.seed), strict=True)
+    curves, rewards, seconds, threads, folders = map(np.array, columns)
+    numbers = np.array([run.seed for run in runs])
+    return Result(runs[-1], numbers, curves, rewards, seconds, threads, folders, origin)
 
 
 def grids(results: Iterable[Result]) -> list[list[Result]]:

@@ -125,6 +125,5 @@ class ScoreCard:
 
 def _is_baseline(result: Result) -> bool:
     run = result.run
-    return (
-        run.agent in BASELINES and run.preset == "default" and not run.overrides.keys() - {"device"}
-    )
+    changed = run.preset != "default" or run.told or run.overrides.keys() - {"device"}
+    return run.agent in BASELINES and not changed

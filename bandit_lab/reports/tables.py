@@ -2,12 +2,12 @@
 
 import csv
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bandit_lab.reports.escaping import markdown
 from bandit_lab.reports.results import Result, group, half_interval
 from bandit_lab.reports.selection import Selection
 
@@ -68,9 +68,8 @@ def selection_table(selections: list[Selection]) -> Table:
 def selection_summary(selection: Selection) -> Row:
     """The held-out result as --json would give it, with the best of the grid beside it."""
     optimistic = selection.best_of_grid.summary()
-    task = {key: optimistic[key] for key in ["env", "env_settings", "agent", "preset", "rounds"]}
-    row = task | {"delay": optimistic["delay"], "tried": selection.tried}
-    row["tune_seeds"] = selection.tune_seeds
+    row = {k: v for k, v in selection.best_of_grid.configuration().items() if k != "settings"}
+    row |= {"tried": selection.tried, "tune_seeds": selection.tune_seeds}
     held_out = selection.held_out.summary() if selection.held_out else {}
     for prefix, summary in [("held_out", held_out), ("best_of_grid", optimistic)]:
         for key in ["seeds", "regret_mean", "regret_ci", "settings"]:
@@ -113,11 +112,6 @@ def as_markdown(table: Table) -> str:
         lines = [map(markdown, rows[0]), rule, *(map(markdown, row.values()) for row in rows)]
         blocks.append(f"{markdown(task)}\n\n" + "".join(f"| {' | '.join(x)} |\n" for x in lines))
     return "\n".join(blocks)
-
-
-def markdown(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", " ".join(text.split()))
 
 
 def write_csv(path: Path, rows: list[Row]) -> None:

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic.dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from bandit_lab.runs.rules import Rule
 from bandit_lab.runs.validation import STRICT, Count, Whole, validated
 
 SAMPLE_ENV = "MnistBandit-v0"
+NAMES = ("env", "agent", "told")  # A file may give one without a list.
 TABLES = ("env_set", "set", "grid")
 
 
@@ -22,12 +23,14 @@ class Options:
 
     env: list[str] = field(default_factory=list)
     agent: list[str] = field(default_factory=lambda: ["cnn-ucb"])
+    told: list[str] = field(default_factory=list)  # Agents that also play as a reference.
     seeds: list[Whole] = field(default_factory=lambda: [0])
     preset: str = "default"
     rounds: Count | None = None
     delay: Whole = 0
     device: str | None = None
     keep_agents: bool = True
+    track: Literal["tensorboard"] | None = None
     checkup: list[str] | None = None  # Names of problems; an empty list stands for all.
 
 
@@ -59,8 +62,10 @@ class Experiment(Options):
         experiment.file_agents = written.get("agent", [])
         experiment._add_rules(written, from_flag=False)
         experiment._add_rules(flags, from_flag=True)
-        for key in ("env", "agent", "seeds"):
+        for key in ("env", "agent", "told", "seeds"):
             setattr(experiment, key, list(dict.fromkeys(getattr(experiment, key))))
+        if flags.get("agent") and not flags.get("told"):  # Flags may choose part of a file.
+            experiment.told = [name for name in experiment.told if name in experiment.agent]
         experiment.names_env = bool(experiment.env)
         if not experiment.env:
             experiment.env = [SAMPLE_ENV]
@@ -73,7 +78,7 @@ class Experiment(Options):
     def baselines(self) -> "Experiment":
         """What a check-up adds: random play and the simple agents, all on their defaults."""
         names = [checkup.RANDOM, *checkup.BASELINES]
-        return replace(self, agent=names, preset="default", agent_rules=[], file_agents=[])
+        return replace(self, agent=names, told=[], preset="default", agent_rules=[], file_agents=[])
 
     def _add_rules(self, options: dict[str, Any], from_flag: bool) -> None:
         env_set, fixed, grid = (options.get(key) or [] for key in TABLES)
@@ -84,6 +89,8 @@ class Experiment(Options):
     def _check(self) -> None:
         if not self.agent or not self.seeds:
             raise ValueError("give at least one agent and one seed")
+        for name in set(self.told) - set(self.agent):
+            raise ValueError(f"told names {name}, which is not among the agents")
         for rule in self.agent_rules:
             if not isinstance(rule.values, list) or not rule.values:
                 raise ValueError(f"the grid of {rule.key} must be a list of values, like [0.1, 1]")
@@ -106,7 +113,7 @@ def _read_toml(file: Path) -> dict[str, Any]:
         elif key == "checkup" and isinstance(value, bool):
             options[key] = [] if value else None
         elif key in OPTIONS:
-            options[key] = [value] if key in ("env", "agent") and isinstance(value, str) else value
+            options[key] = [value] if key in NAMES and isinstance(value, str) else value
         else:
             known = ", ".join([*OPTIONS, *(f"[{table}]" for table in TABLES)])
             raise ValueError(f"{file}: {spelling!r} is not one of {known}")

@@ -12,10 +12,15 @@ from bandit_lab.runs.runner import Checkpoint
 
 
 class RunFolder:
-    def __init__(self, out: Path, run: Run) -> None:
+    def __init__(self, out: Path, run: Run, track: bool = False) -> None:
         self.run = run
         self.path = out / run.name
         self._lock = FileLock(self.path / LOCK)
+        self._tracker = None
+        if track:
+            from bandit_lab.runs.tracking import Tracker  # It needs an extra.
+
+            self._tracker = Tracker(self.path)
 
     def claim(self) -> bool:
         """Take the lock, unless another command has it. It dies with this process."""
@@ -27,7 +32,14 @@ class RunFolder:
         return True
 
     def release(self) -> None:
+        if self._tracker:
+            self._tracker.close()
         self._lock.release(force=True)
+
+    def show(self, record: Record) -> None:
+        """Pass the rounds that are new on to TensorBoard, if that was asked for."""
+        if self._tracker:
+            self._tracker.show(record)
 
     def read(self) -> Checkpoint:
         """The last checkpoint, or the start of the run if there is none."""
@@ -48,7 +60,7 @@ class RunFolder:
         if checkpoint.agent is not None:
             with atomic_write(agent_path) as temporary:
                 temporary.write_bytes(checkpoint.agent)
-        with atomic_write(self.path / RECORD) as temporary:
+        with atomic_write(self.path / RECORD, private=False) as temporary:
             temporary.write_text(checkpoint.record.to_json())
         # Older checkpoints, what a crash left half written, and an earlier attempt's error.
         for pattern in ("*checkpoint-*", f"?*{AGENT}?*", f"?*{RECORD}?*", ERROR):

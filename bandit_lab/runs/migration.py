@@ -1,11 +1,18 @@
-"""Finding the runs of earlier releases, whose folders are named by idle settings too."""
+"""Finding the runs of earlier releases, whose folders' names took in idle settings and no data."""
 
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
-from bandit_lab.runs.environments import keywords
+import gymnasium as gym
+
+import agents
+from agents.files import atomic_write
+from bandit_lab.messages import say
+from bandit_lab.runs.data import data_digest, data_files
+from bandit_lab.runs.environments import env_keys, keywords, make_env
 from bandit_lab.runs.players import GPU_ONLY, agent_class, can_save
 from bandit_lab.runs.records import RECORD, Record, Run, identity_of
 
@@ -25,6 +32,14 @@ def take_over(runs: list[Run], out: Path) -> list[Run]:
                 earlier[identity] = Record.read(file).run
                 break
 
+    for run in {run.env: run for run in runs if run.data}.values():
+        same_files = [key for key, old in earlier.items() if _same_task(old, run)]
+        for identity in same_files:
+            if not earlier[identity].data and _adopt(files[identity], run):
+                earlier[identity] = replace(earlier[identity], data=run.data)
+        if any(earlier[identity].data != run.data for identity in same_files):
+            say(f"{out} has runs of {run.env} on other versions of its data. They are kept apart.")
+
     taken = {
         new: next((identity for identity, old in earlier.items() if _same(old, run)), "")
         for new, run in planned.items()
@@ -34,12 +49,71 @@ def take_over(runs: list[Run], out: Path) -> list[Run]:
     return list({run.name: run for run in runs}.values())
 
 
+def former_meaning(file: Path, env_id: str) -> str:
+    """For an agent saved without its space's meaning: that of its files, if they are unchanged."""
+    record = Record.read(file)
+    run = record.run
+    source = run.env_settings.get("path") or run.env_settings.get("root")
+    if not source:  # Public data never changes, and might have to be downloaded.
+        return ""
+    if not Path(source).expanduser().exists():
+        if "like" in env_keys(env_id):
+            raise ValueError(f"it needs its training file, {source}, to encode another")
+        say(f"warning: {source} is gone, so nothing shows that {file.parent} learnt these classes.")
+        return ""
+    with make_env(env_id, run.env_settings, run.rounds, run.seed) as env:
+        meaning = getattr(env.observation_space, "meaning", "")
+        if meaning and not _fits_its_data(record, env):
+            raise ValueError(f"it needs {source} as it was in training, and that has changed")
+    return meaning
+
+
+def _adopt(files: list[Path], today: Run) -> bool:
+    """Write today's data into records that name none, if nothing says that it has changed."""
+    try:
+        records = list(map(Record.read, files))
+    except ValueError:
+        return False
+    for record in records:
+        with make_env(today.env, today.env_settings, record.run.rounds, record.run.seed) as env:
+            if not _fits_its_data(record, env):
+                return False
+    for file, record in zip(files, records, strict=True):
+        dated = replace(record, run=replace(record.run, data=today.data))
+        with atomic_write(file) as temporary:
+            temporary.write_text(dated.to_json())
+    return True
+
+
+def _fits_its_data(record: Record, env: gym.Env) -> bool:
+    """Where a record names no data, its rewards vouch for the labels, and dates for the rest."""
+    run = record.run
+    if run.data:
+        return run.data == data_digest(env, run.env_settings)
+    if max(record.actions, default=0) >= gym.spaces.flatdim(env.action_space):
+        return False
+    rounds = agents.play(env, None, seed=run.draws_seed, resume=record.actions)
+    if [played.reward for played in islice(rounds, record.played)] != record.rewards:
+        return False
+    written = (record.folder / RECORD).stat().st_mtime
+    for file in [f for f in data_files(env, run.env_settings) if f.stat().st_mtime > written][:1]:
+        say(
+            f"warning: {file} is newer than {record.folder}. The rewards still fit, so it is "
+            "taken to be the same data; if its features have changed, train again in a new --out."
+        )
+    return True
+
+
+def _same_task(old: Run, new: Run) -> bool:
+    return (old.env, old.env_settings) == (new.env, new.env_settings)
+
+
 def _same(old: Run, new: Run) -> bool:
-    facts = ("env", "env_settings", "agent", "preset", "rounds", "delay")
+    facts = ("env", "env_settings", "data", "agent", "preset", "told", "rounds", "delay")
     if any(getattr(old, fact) != getattr(new, fact) for fact in facts):
         return False
     if not can_save(cls := agent_class(new.agent)):
-        return False  # It doesn't say which of its settings are in force.
+        return old.settings == new.settings  # It doesn't say which of them are in force.
     # These are recorded only when they are given, so that a missing one is a difference.
     given = {*new.overrides, *keywords(cls), "warm_start", GPU_ONLY}
     compared = given | (old.settings.keys() & new.settings.keys())

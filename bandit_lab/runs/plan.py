@@ -4,16 +4,15 @@ import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
-from bandit_envs.wrappers import reward_delay
 from bandit_lab.messages import say
-from bandit_lab.runs.environments import env_keys, make_env
+from bandit_lab.runs.environments import env_keys
 from bandit_lab.runs.experiment import Experiment
 from bandit_lab.runs.grids import AgentGrid, Configuration, Grid
-from bandit_lab.runs.players import Spaces, agent_class, agent_keys, check_preset, drives
+from bandit_lab.runs.players import Spaces, agent_class, agent_keys, can_save, check_preset, drives
 from bandit_lab.runs.records import Run
 from bandit_lab.runs.rules import Target, check_rules, scopes, values_for
+from bandit_lab.runs.tasks import Task, inspect_task
 
 MAX_RUNS = 100_000
 Plan = dict[Target, list[Configuration]]
@@ -33,43 +32,40 @@ def _runs(experiment: Experiment, remote: bool) -> list[Run]:
         rules = [rule for rule in experiment.env_rules if rule.from_flag == from_flag]
         check_rules(rules, {(env,): env_keys(env) for env in envs})
 
-    late = set()
-
     @cache
-    def task(env_id: str) -> tuple[Spaces, dict[str, Any], int]:
-        chosen = values_for((env_id,), env_keys(env_id), experiment.env_rules)
-        settings = {key: value for key, [value] in chosen.items()}
-        rounds = settings.pop("rounds", experiment.rounds)
-        with make_env(env_id, settings, rounds, experiment.seeds[0]) as env:
-            spaces = Spaces(env.observation_space, env.action_space)
-        if reward_delay(env):
-            late.add(env_id)
-        return spaces, settings, env.rounds
+    def task(env_id: str) -> Task:
+        return inspect_task(env_id, experiment)
 
-    runs = []
-    found = configure(experiment, experiment.env, lambda target: task(target[0])[0], remote)
-    for env_id, agent in [t for t in found if t[0] in late and drives(agent_class(t[1]))]:
-        if len(found) == 1:
-            raise ValueError(f"{agent} cannot take the late rewards of {env_id}")
-        say(f"{agent} cannot take the late rewards of {env_id}: skipped there.")
-        del found[env_id, agent]
+    found = configure(experiment, experiment.env, lambda target: task(target[0]).spaces, remote)
+    entries = [(env_id, agent, False) for env_id, agent in found]
+    entries += [(env_id, agent, True) for env_id, agent in found if agent in experiment.told]
+    obstacles = {entry: task(entry[0]).obstacle(*entry[1:]) for entry in entries}
+    for told in {entry[-1] for entry in entries}:
+        reasons = [reason for entry, reason in obstacles.items() if entry[-1] == told]
+        if all(reasons):
+            raise ValueError(reasons[0])
+    for reason in dict.fromkeys(filter(None, obstacles.values())):
+        say(f"{reason}: skipped there.")
+
     # Seed by seed, so that a sweep cut short has already tried every setting.
-    for seed, (env_id, agent) in itertools.product(experiment.seeds, found):
-        _, env_settings, rounds = task(env_id)
-        for configuration in found[env_id, agent]:
-            run = Run(
-                env=env_id,
-                env_settings=env_settings,
-                agent=agent,
-                preset=experiment.preset,
-                overrides=configuration.overrides,
-                settings=configuration.settings,
-                rounds=rounds,
-                delay=experiment.delay,
-                seed=seed,
-            )
-            runs.append(run)
-    return runs
+    return [
+        Run(
+            env=env_id,
+            env_settings=task(env_id).settings,
+            agent=agent,
+            preset=experiment.preset,
+            overrides=configuration.overrides,
+            settings=configuration.settings,
+            rounds=task(env_id).rounds,
+            delay=experiment.delay,
+            seed=seed,
+            data=task(env_id).data,
+            told=told,
+        )
+        for seed, (env_id, agent, told) in itertools.product(experiment.seeds, entries)
+        if not obstacles[env_id, agent, told]
+        for configuration in found[env_id, agent]
+    ]
 
 
 def configure(
@@ -130,6 +126,8 @@ def _check_names(experiment: Experiment, targets: list[Target], in_file: list[Ta
         check_preset(agent, experiment.preset)
         if experiment.delay and drives(agent_class(agent)):
             raise ValueError(f"{agent} cannot take late rewards; leave out --delay")
+        if agent in experiment.told and not can_save(agent_class(agent)):
+            raise ValueError(f"only a BanditAgent can be told the right arm, and {agent} is none")
     for from_flag, reached in ((True, targets), (False, in_file)):
         rules = [rule for rule in experiment.agent_rules if rule.from_flag == from_flag]
         names = [rule.name for rule in rules]

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 FORMAT = 1
 RECORD, AGENT, ERROR, LOCK = "run.json", "agent.safetensors", "error.txt", "run.lock"
@@ -30,11 +32,14 @@ class Run:
     seed: int
     warm_start: dict[str, Any] | None = None  # A log to learn first; `settings` has its hash.
     identity: str = ""  # The hash in its folder's name, where that is known already.
+    data: str = ""  # A hash of the user's files that the environment reads, if there are any.
+    told: bool = False  # The agent is told the right arm after each round.
 
     @property
     def configuration(self) -> str:
         """Equal for runs that differ only in their seed."""
-        ignored = ("seed", "overrides", "warm_start", "identity")
+        ignored = ["seed", "overrides", "warm_start", "identity"]
+        ignored += [key for key in ("data", "told") if not getattr(self, key)]
         return self.identity or digest({k: v for k, v in vars(self).items() if k not in ignored})
 
     @property
@@ -48,7 +53,13 @@ class Run:
         return file_name(f"{self.env}_{self.agent}_{self.configuration}_seed{self.seed}")
 
     def __str__(self) -> str:
-        parts = [self.env, self.agent, spell(self.overrides), f"seed {self.seed}"]
+        parts = [
+            self.env,
+            self.agent,
+            "told" * self.told,
+            spell(self.overrides),
+            f"seed {self.seed}",
+        ]
         return " ".join(filter(None, parts))
 
 
@@ -64,6 +75,7 @@ class Record:
     rewards: list[float] = field(default_factory=list)
     regrets: list[float] = field(default_factory=list)
     propensities: list[float] = field(default_factory=list)  # Only a BanditAgent has them.
+    folder: Path = Path()  # Where it was read from.
 
     @property
     def played(self) -> int:
@@ -85,22 +97,46 @@ class Record:
     def to_json(self) -> str:
         regrets = [None if np.isnan(regret) else regret for regret in self.regrets]
         run = {key: value for key, value in asdict(self.run).items() if key != "identity"}
-        return json.dumps({"format": FORMAT, **vars(self), "run": run, "regrets": regrets})
+        kept = {key: value for key, value in vars(self).items() if key != "folder"}
+        return json.dumps({"format": FORMAT, **kept, "run": run, "regrets": regrets})
 
     @classmethod
     def read(cls, path: Path) -> "Record":
         try:
             fields = dict(json.loads(path.read_bytes()))
             if (version := fields.pop("format")) == FORMAT:
-                record = cls(Run(**fields.pop("run"), identity=identity_of(path.parent)), **fields)
-                if record.propensities and record.versions.get("cnn-ucb", "").startswith("0.1."):
-                    record.run.settings.update(IMPLIED | record.run.settings)
-                columns = np.array([record.actions, record.rewards, record.regrets], dtype=float)
-                record.regrets = columns[2].tolist()
-                return record
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"{path} is damaged ({error}); delete it to run it again") from error
+                return cls._checked(fields, path.parent)
+            if not isinstance(version, int):
+                raise ValueError(f"its format is {version!r:.40}")
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise ValueError(
+                f"{path} is damaged, or is another program's ({_cause(error)}); "
+                "delete it to run it again"
+            ) from error
         raise ValueError(f"{path} has format {version}, not {FORMAT}; upgrade cnn-ucb to read it")
+
+    @classmethod
+    def _checked(cls, fields: dict[str, Any], folder: Path) -> "Record":
+        fields["run"] |= {"identity": identity_of(folder)}
+        fields["regrets"] = np.array(fields["regrets"], dtype=float).tolist()  # null is NaN.
+        record = _RECORD_TYPES.validate_python(fields | {"folder": folder})
+        if not record.played == len(record.rewards) == len(record.regrets):
+            raise ValueError("its actions, rewards and regrets differ in number")
+        if record.run.rounds < max(1, record.played):
+            raise ValueError(f"it holds {record.played:,} of {record.run.rounds:,} rounds")
+        if record.propensities and record.versions.get("cnn-ucb", "").startswith("0.1."):
+            record.run.settings.update(IMPLIED | record.run.settings)
+        return record
+
+
+_RECORD_TYPES = TypeAdapter(Record)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return f"it has no {error}" if isinstance(error, KeyError) else str(error)
 
 
 def digest(facts: Any) -> str:
@@ -131,3 +167,19 @@ def run_folders(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise NotADirectoryError(f"there is no folder {folder}; give the --out of train.py")
     return sorted({file.parent for name in (RECORD, LOCK, ERROR) for file in folder.rglob(name)})
+
+
+def finished_records(folder: Path, missing: list[str]) -> Iterator[Record]:
+    """The finished runs under `folder`. Each of the others gets a line in `missing`."""
+    for run in run_folders(folder):
+        try:
+            record = Record.read(run / RECORD) if (run / RECORD).exists() else None
+        except (ValueError, OSError) as error:
+            missing.append(str(error))
+            continue
+        if record and record.finished:
+            yield record
+        elif (run / ERROR).exists():
+            missing.append(f"{run} failed; see its {ERROR}")
+        else:
+            missing.append(f"{run} is unfinished, at round {record.played if record else 0:,}")

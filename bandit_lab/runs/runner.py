@@ -16,6 +16,7 @@ import gymnasium as gym
 import torch
 
 import agents
+from bandit_lab.runs.data import check_data
 from bandit_lab.runs.environments import make_env
 from bandit_lab.runs.modules import build_modules
 from bandit_lab.runs.players import agent_class, can_save, drives, make_agent
@@ -35,7 +36,7 @@ def play(
 ) -> Iterator[Checkpoint]:
     """Play on from `start`, with a checkpoint after `every` seconds and one at the end.
 
-    Only a `BanditAgent` can be saved, so any other has just the last checkpoint.
+    Only a `BanditAgent` can be saved, so the checkpoints of any other hold just the record.
     `watch` sees the record after each round.
     """
     run = start.record.run
@@ -43,6 +44,7 @@ def play(
     record = replace(start.record, versions=_versions(cls), threads=torch.get_num_threads())
     saves = can_save(cls)
     with make_env(run.env, run.env_settings, run.rounds, run.seed) as env:
+        check_data(run, env)
         if start.agent is not None:
             agent = _from_bytes(start.agent, cls, build_modules(run.overrides, run.seed))
         else:
@@ -65,8 +67,8 @@ def play(
                 record.add(played.action, played.reward, played.regret, propensity)
                 if watch:
                     watch(record)
-                if saves and record.seconds >= due and not record.finished:
-                    yield Checkpoint(record, _to_bytes(agent))
+                if record.seconds >= due and not record.finished:
+                    yield Checkpoint(record, _to_bytes(agent) if saves else None)
                     due = record.seconds + every
                 began = time.perf_counter()
     if not record.finished:
@@ -85,6 +87,7 @@ def _rounds(env: gym.Env, agent: Any, record: Record) -> Generator[Any, None, No
             seed=run.draws_seed,
             delay=run.delay,
             propensities=can_save(type(agent)),
+            told=run.told,
             resume=tuple(record.actions),
         )
 

@@ -16,7 +16,8 @@ import torch._dynamo  # Or the first optimiser imports it, inside a timed run.
 from pydantic.dataclasses import dataclass
 from torch.nn.functional import adaptive_avg_pool2d
 
-from bandit_envs import BlockSpace, Catalogue, ContextSpace, ItemSpace
+from agents.inputs.layout import Layout
+from bandit_envs import ArmSpace, BlockSpace, Catalogue, ItemSpace
 from bandit_lab.runs.validation import STRICT, Count, Several, Share, validated
 
 try:
@@ -71,9 +72,12 @@ def flatten(space: gym.Space, arms: Any) -> np.ndarray:
     inputs = torch.tensor(arms[0, 0] if isinstance(space, BlockSpace) else arms).float()
     if space.dtype == np.uint8:
         inputs /= 255
-    image_axes = 3 if isinstance(space, BlockSpace | ContextSpace) else 4
-    if inputs.ndim == image_axes and max(inputs.shape[-2:]) > LARGEST_SIDE:
-        inputs = adaptive_avg_pool2d(inputs, LARGEST_SIDE)
+    images = inputs.ndim == 4 or (inputs.ndim == 3 and not isinstance(space, ArmSpace))
+    if images and Layout("context", 1, tuple(inputs.shape[-3:])).channels_last:
+        inputs = inputs.movedim(-1, -3)
+    if images and max(inputs.shape[-2:]) > LARGEST_SIDE:
+        sides = [min(side, LARGEST_SIDE) for side in inputs.shape[-2:]]
+        inputs = adaptive_avg_pool2d(inputs, (sides[0], sides[1]))
     return inputs.flatten().numpy()
 
 

@@ -7,13 +7,14 @@ from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from bandit_lab.messages import one_line, say
 from bandit_lab.runs import runner
 from bandit_lab.runs.folder import RunFolder
 from bandit_lab.runs.progress import Progress
-from bandit_lab.runs.records import Run
+from bandit_lab.runs.records import Record, Run
 from bandit_lab.runs.workers import ThisProcess, Workers
 
 POLL_SECONDS = 0.5
@@ -27,10 +28,12 @@ class Job:
 
 
 class Sweep:
-    def __init__(self, runs: list[Run], out: Path, every: float, keep_agents: bool) -> None:
+    def __init__(
+        self, runs: list[Run], out: Path, every: float, keep_agents: bool, track: bool = False
+    ) -> None:
         self.failed: list[Run] = []
         self._every, self._keep_agents = every, keep_agents
-        self._waiting = deque(RunFolder(out, run) for run in runs)
+        self._waiting = deque(RunFolder(out, run, track) for run in runs)
         self._running: dict[Future, Job] = {}
         self._progress = Progress(runs)
 
@@ -61,11 +64,12 @@ class Sweep:
                 self._fail(folder, error)
                 continue
             self._progress.begin(start.record)
+            folder.show(start.record)
             if start.record.finished:
                 folder.release()
                 continue
             job = Job(folder, worker)
-            watch = self._progress.show if isinstance(workers, ThisProcess) else None
+            watch = partial(self._show, folder) if isinstance(workers, ThisProcess) else None
             arguments = (job.ticket, start, self._every, self._keep_agents, watch)
             self._running[workers.submit(worker, runner.begin, *arguments)] = job
             return
@@ -79,12 +83,16 @@ class Sweep:
             self._waiting.appendleft(job.folder)
         else:
             job.folder.write(checkpoint)
-            self._progress.show(checkpoint.record)
+            self._show(job.folder, checkpoint.record)
             if checkpoint.record.finished:
                 job.folder.release()
                 self._progress.finish(checkpoint.record)
             else:
                 self._running[workers.submit(job.worker, runner.carry_on, job.ticket)] = job
+
+    def _show(self, folder: RunFolder, record: Record) -> None:
+        self._progress.show(record)
+        folder.show(record)
 
     def _fail(self, folder: RunFolder, error: BaseException) -> None:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:

@@ -32,6 +32,7 @@ CASES = [
     ("CatalogueBandit-v0", lambda get: {"path": get("items_file"), "size": 16, "arms": 4}),
     ("CatalogueBandit-v0", lambda get: {"path": get("items_file"), "size": 16, "live": 5}),
     ("TableBandit-v0", lambda get: {"path": get("ratings_file"), "label": "rating"}),
+    ("RewardTableBandit-v0", lambda get: {"path": get("ratings_file"), "rewards": [1, 2]}),
     ("RatingsBandit-v0", lambda get: {"path": get("ratings_file")}),
 ]
 ROUNDS = 12

@@ -4,7 +4,7 @@ import pytest
 from scipy.signal import correlate
 from scipy.special import expit
 
-from bandit_envs.synthetic import ConvolutionalReward
+from bandit_envs.synthetic import REWARDS, ConvolutionalReward
 
 
 def make(**arguments):
@@ -18,7 +18,7 @@ def play(env, rounds):
     return np.stack([first, *arms[:-1]]), np.array(rewards), [info["regret"] for info in infos]
 
 
-@pytest.mark.parametrize("reward", ["linear", "convolutional"])
+@pytest.mark.parametrize("reward", REWARDS)
 @pytest.mark.parametrize("shape", [(1, 8, 8), (3, 2, 5), (2, 9), (6,)])
 def test_unit_arms_pay_the_known_function_plus_noise(reward, shape):
     env = make(reward=reward, shape=shape, noise=0.2, arms=4)
@@ -39,6 +39,30 @@ def test_the_linear_reward_has_a_unit_vector_and_no_intercept():
     assert (np.linalg.norm(theta), residual[0]) == pytest.approx((1, 0))
 
 
+@pytest.mark.parametrize(
+    ("reward", "values"),
+    [
+        ("quadratic", [1, 1 / 9, 0, 4 / 9]),
+        ("cosine", [0.42725, 0.29193, 1, 0.17318]),
+        ("logistic", [0.00034, 0.11920, 0.5, 0.98201]),
+    ],
+)
+def test_a_reward_is_its_function_of_a_standard_score(reward, values):
+    function = REWARDS[reward](np.random.default_rng(0), (6,))
+    scores = function.z(play(make(shape=6), 400)[0].reshape(-1, 6))
+    assert (scores.mean(), scores.std()) == pytest.approx((0, 1), abs=0.1)
+    lengths = (np.array([-4, -1, 0, 2]) - function.bias) / (function.theta @ function.theta)
+    assert function(np.outer(lengths, function.theta)) == pytest.approx(values, abs=1e-5)
+
+
+def test_bernoulli_rewards_are_clicks_at_the_known_rate():
+    env = make(reward="logistic", noise="bernoulli", shape=6)
+    arms, rewards, _ = play(env, 1000)
+    rates = env.expected_rewards(arms[:, 0])
+    assert set(rewards) == {0, 1}
+    assert rewards[rates > 0.5].mean() == pytest.approx(rates[rates > 0.5].mean(), abs=0.05)
+
+
 def test_the_convolutional_reward_equals_a_plain_convolution():
     rng = np.random.default_rng(0)
     reward, image = ConvolutionalReward(rng, (2, 5, 6)), rng.random((2, 5, 6)) / 4
@@ -47,7 +71,7 @@ def test_the_convolutional_reward_equals_a_plain_convolution():
     assert reward(image[None]) == pytest.approx([expected])
 
 
-@pytest.mark.parametrize("reward", ["linear", "convolutional"])
+@pytest.mark.parametrize("reward", REWARDS)
 def test_only_the_world_seed_sets_the_function(reward):
     env, same, other = (make(reward=reward, world_seed=seed) for seed in (0, 0, 1))
     arms, _ = env.reset(seed=7)

@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 
 import agents
+import bandit_lab.evaluate
 from bandit_lab.commands.frozen import FRESH_STREAM
 from bandit_lab.reports import figures
+from bandit_lab.reports.looks import Looks
 from bandit_lab.reports.results import gather
 from bandit_lab.reports.selection import select
 from bandit_lab.runs.records import Record, Run
@@ -45,8 +47,10 @@ def test_json_has_the_mean_and_students_interval(evaluate):
         {
             "env": "Toy-v0",
             "env_settings": {},
+            "data": "",
             "agent": "lin-ucb",
             "preset": "default",
+            "told": False,
             "settings": {"nu": 0.5},
             "rounds": 2,
             "delay": 0,
@@ -120,7 +124,7 @@ def test_users_text_stays_text(evaluate):
 
 def test_each_environment_has_a_panel_and_an_agent_keeps_its_colour():
     records = made_up([1, 3], env="A") + made_up([0], "random", "A") + made_up([4], env="B")
-    first, second = figures.regret_curves(gather(records)).axes
+    first, second = figures.regret_curves(gather(records), Looks(gather(records))).axes
     assert first.lines[1].get_xydata().tolist() == [[0, 0], [1, 0], [2, 2]]
     assert first.lines[1].get_color() == second.lines[0].get_color() != first.lines[0].get_color()
 
@@ -128,7 +132,7 @@ def test_each_environment_has_a_panel_and_an_agent_keeps_its_colour():
 def test_sensitivity_takes_the_other_settings_at_their_best():
     cells = {(1, 1): 5, (1, 2): 3, (2, 1): 4, (2, 2): 8}
     records = [made_up([regret], nu=nu, lam=lam)[0] for (nu, lam), regret in cells.items()]
-    drawn = figures.sensitivities(gather(records))
+    drawn = figures.sensitivities(gather(records), Looks(gather(records)))
     lines = {key: list(figure.axes[0].lines[0].get_ydata()) for key, figure in drawn}
     assert lines == {"lam": [4, 3], "nu": [3, 4]}
 
@@ -141,18 +145,27 @@ def test_an_unfinished_run_is_left_out(evaluate):
     assert "is unfinished, at round 1" in Path("out/report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{"format": 1, "ru', "run.json is damaged"),
-        ("[1]", "damaged"),
-        ('{"format": 2}', "upgrade"),
-    ],
-)
-def test_a_damaged_or_newer_record_is_named(evaluate, text, message):
-    Path("run.json").write_text(text)
-    with pytest.raises(SystemExit, match=message):
-        evaluate(".")
+def test_damaged_foreign_and_newer_records_are_named_and_passed_over(workplace, capsys):
+    save(good := made_up([7]))
+    whole = good[0].to_json()
+    cases = {
+        '{"format": 1, "ru': "is damaged",
+        "[1]": "is damaged",
+        "[" * 100_000: "is damaged",
+        '{"model": "resnet"}': "is damaged, or is another program's (it has no 'format')",
+        '{"format": 2}': "has format 2",
+        whole.replace('"rounds": 2', '"rounds": "all"'): "is damaged",
+        whole.replace('"env_settings": {}', '"env_settings": 3'): "is damaged",
+        whole.replace("[1.0, 0.0]", "[1.0]"): "is damaged",
+    }
+    for number, text in enumerate(cases):
+        Path("out", str(number)).mkdir()
+        Path("out", str(number), "run.json").write_text(text)
+    bandit_lab.evaluate.main(["out", "--json"])
+    printed, said = capsys.readouterr()
+    assert [result["regret_mean"] for result in json.loads(printed)] == [7]
+    for number, message in enumerate(cases.values()):
+        assert f"left out: {Path('out', str(number), 'run.json')} {message}" in said
 
 
 @pytest.mark.parametrize(
@@ -207,10 +220,9 @@ def test_pictures_of_other_classes_are_not_scored(train, evaluate):
         Image.new("RGB", (8, 8), "white" if "cat" in folder else "black").save(f"{folder}/a.png")
     train("--env ImageFolderBandit-v0 --env-set root=first size=8 --agent lin-ucb --rounds 9")
     assert json.loads(evaluate("runs/latest --env-set root=same --json"))[0]["regret_mean"] == 0
+    Path("first").rename("gone")
     with pytest.raises(SystemExit, match=r"learnt the classes \['cat', 'dog'\], not \['ant'"):
         evaluate("runs/latest --env-set root=other")
-    Path("first").rename("gone")
-    evaluate("runs/latest --env-set root=other")
 
 
 def test_other_classes_are_scored_where_an_action_is_a_picture(train, evaluate):

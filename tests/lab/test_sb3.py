@@ -22,6 +22,7 @@ ARGUMENTS = {
     "ImageFolderBandit-v0": {"root": "photos", "size": 16},
     "VisualAdsBandit-v0": {"x": IMAGES, "y": LABELS, "segments": 2},
     "TableBandit-v0": {"path": "ratings.csv", "label": "rating"},
+    "RewardTableBandit-v0": {"path": "ratings.csv"},
     "RatingsBandit-v0": {"path": "ratings.csv"},
 }
 
@@ -80,6 +81,17 @@ def test_blocks_lose_their_zeros_and_large_images_shrink():
     assert flatten(bandit_envs.BlockSpace(0, 9, (2, 2, 2)), blocks).tolist() == [3, 4]
     space = bandit_envs.ArmSpace(0, 1, (5, 3, 64, 64))
     assert flatten(space, space.sample()).shape == (5 * 3 * 32 * 32,)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arms"), [(bandit_envs.ContextSpace, ()), (gym.spaces.Box, ()), (gym.spaces.Box, (2,))]
+)
+def test_an_image_is_the_same_with_its_channels_last(kind, arms):
+    first = np.random.default_rng(0).random((*arms, 3, 64, 64), np.float32)
+    last = np.moveaxis(first, -3, -1)
+    shrunk = first.reshape(-1, 32, 2, 32, 2).mean(axis=(2, 4)).ravel()
+    for image in (first, last):
+        np.testing.assert_allclose(flatten(kind(0, 1, image.shape), image), shrunk, atol=1e-6)
 
 
 def test_items_are_their_features_and_pictures_or_else_their_rows_digits():

@@ -3,7 +3,8 @@
 import csv
 import re
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +14,8 @@ from bandit_envs.readers.tables.numbers import looks_numeric
 # In order of preference. The rare ones also occur inside cells, so they are tried last.
 COMMON_SEPARATORS = "\t;,"
 RARE_SEPARATORS = "| :"
+DOUBLED_SEPARATORS = ("::", "||")
+STAND_IN = "\x1f"  # For a separator of several characters, since parsers take only one.
 
 
 class Layout(NamedTuple):
@@ -32,7 +35,7 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout:
     lines = [re.sub(r'[^\t;,"]{20000,}', "0", line) for line in lines]
     separator = separator or _find_separator(lines)
     width, _ = _usual_width(lines, separator)
-    rows = csv.reader(lines, delimiter=separator)
+    rows = _rows(lines, separator)
     title_lines = 0
     for row in rows:
         if not _is_title(row, width):
@@ -66,17 +69,32 @@ def starts_with_header(columns: list[pa.Array]) -> bool | None:
 def _find_separator(lines: list[str]) -> str:
     if lines and lines[0].strip(' "').lower() == "id":  # One column, whose ids may hold spaces.
         return ","
-    for candidates in (COMMON_SEPARATORS, RARE_SEPARATORS):
-        shapes = {separator: _usual_width(lines, separator) for separator in candidates}
-        agreeing = {separator: rows for separator, (width, rows) in shapes.items() if width > 1}
-        if agreeing:
-            return max(agreeing, key=agreeing.__getitem__)
-    return ","
+    single = _commonest(lines, COMMON_SEPARATORS) or _commonest(lines, RARE_SEPARATORS) or ","
+    doubled = _commonest(lines, [*DOUBLED_SEPARATORS, *["  "] * (single == " ")])
+    if not doubled:
+        return single
+    (width, rows), (cells, agreeing) = _usual_width(lines, single), _usual_width(lines, doubled)
+    if doubled == 2 * single:  # It may also be two single ones, around a cell that is empty.
+        return doubled if agreeing > rows or width == 2 * cells - 1 or single == ":" else single
+    return doubled if (agreeing, cells) > (rows, width) or single == " " else single
+
+
+def _commonest(lines: list[str], separators: Iterable[str]) -> str | None:
+    """The separator that splits the most rows into one same number of cells."""
+    shapes = {separator: _usual_width(lines, separator) for separator in separators}
+    agreeing = {separator: rows for separator, (width, rows) in shapes.items() if width > 1}
+    return max(agreeing, key=agreeing.__getitem__, default=None)
+
+
+def _rows(lines: list[str], separator: str) -> Any:
+    if len(separator) == 1:
+        return csv.reader(lines, delimiter=separator)
+    return csv.reader((line.replace(separator, STAND_IN) for line in lines), delimiter=STAND_IN)
 
 
 def _usual_width(lines: list[str], separator: str) -> tuple[int, int]:
     """The most common number of cells in a row, and how many rows have it."""
-    rows = csv.reader(lines, delimiter=separator)
+    rows = _rows(lines, separator)
     widths = Counter(len(row) for row in rows if "".join(row).strip())
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
 

@@ -1,5 +1,8 @@
 """Recognising and parsing columns of numbers that are written as text."""
 
+from collections.abc import Iterable
+from functools import cached_property
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,6 +18,20 @@ _GRAMMARS = {
 _NUMBER_LIKE = (
     r"^[(+−-]?\p{Sc}? ?[.,]?\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+|[%)\p{Sc}-]| \pL{1,3})?$"
 )
+
+
+class Evidence:
+    """What a whole table shows of its decimal mark. Any part taken of the table shares it."""
+
+    def __init__(self, columns: Iterable[pa.Array]) -> None:
+        # Copies, so that the whole columns can be freed.
+        self._samples = [pa.concat_arrays([c[:SAMPLE_CELLS]]) for c in columns if is_text(c)]
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """Each mark that is the only one to fit some column."""
+        fits = [fitting_marks(tidy(sample)) for sample in self._samples]
+        return {mark for fit in fits if len(fit) == 1 for mark in fit}
 
 
 def is_text(cells: pa.Array) -> bool:

@@ -1,5 +1,6 @@
 """Reading CSV, TSV and Parquet files."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -12,12 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
-from bandit_envs.readers.tables.layout import Layout, find_layout, starts_with_header
+from bandit_envs.readers.tables.cells import plain, trimmed
+from bandit_envs.readers.tables.layout import STAND_IN, Layout, find_layout, starts_with_header
 from bandit_envs.readers.tables.table import Table
 
 MAX_BYTES = 4 * 2**30
 MAX_ROW_BYTES = 8 * 2**20
 HEAD_LINES = 200
+ROW_TOO_LONG = f"a row is over the limit of {MAX_ROW_BYTES >> 20} MiB, or a quote is never closed"
 
 
 def is_parquet(path: Path) -> bool:
@@ -25,7 +28,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def read_table(
-    path: str | Path,
+    path: Any,
     *,
     header: bool | None = None,
     separator: str | None = None,
@@ -34,13 +37,18 @@ def read_table(
 ) -> Table:
     """Read a Parquet file, or UTF-8 text whose `header` and `separator` are found if not given.
 
+    A data frame may stand for the `path`.
     Columns that have no name are called "#0", "#1" and so on, after their position.
     Columns whose name is not `wanted` take no memory.
     """
+    if not isinstance(path, str | os.PathLike):
+        if separator is not None:
+            raise ValueError("separator is for text files, and this table is in memory")
+        return table_in_memory(path, decimal, wanted)
     path = Path(path).expanduser()
     _check_decimal(decimal)
-    if separator is not None and len(separator) != 1:
-        raise ValueError(f"separator must be one character, not {separator!r}")
+    if separator is not None and not (isinstance(separator, str) and separator.strip('\r\n"')):
+        raise ValueError(f"separator must be the text between cells, not {separator!r}")
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table")
     try:
@@ -58,23 +66,29 @@ def read_table(
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 CSV or Parquet") from None
     except (ValueError, pa.ArrowException) as error:
+        if "straddling object" in str(error):
+            raise ValueError(f"{path}: {ROW_TOO_LONG}") from None
         raise ValueError(f"{path}: {str(error).splitlines()[0][:300]}") from None
     pa.default_memory_pool().release_unused()
     skipped = [name for name in in_file if name and not wanted(name) and name not in named]
     return Table(path, named, np.arange(1, len(columns[0]) + 1), decimal, separator, skipped)
 
 
-def table_in_memory(data: Any, decimal: str | None = None) -> Table:
+def table_in_memory(
+    data: Any, decimal: str | None = None, wanted: Callable[[str], bool] = lambda name: True
+) -> Table:
     """A pyarrow Table, a data frame or a dict of columns, read as a Parquet file of it would be."""
     _check_decimal(decimal)
     path = Path("the table")  # What errors call it. Its folder is the working folder.
     try:
         table = pa.table(data)
-        columns = [_plain(cells.combine_chunks()) for cells in table.columns]
-        named = _name_columns(table.column_names, columns)
-    except (TypeError, ValueError, pa.ArrowException) as error:
+        kept = [i for i, name in enumerate(table.column_names) if wanted(name)] or [0]
+        columns = [plain(table[i].combine_chunks()) for i in kept]
+        named = _name_columns([table.field(i).name for i in kept], columns)
+    except (TypeError, ValueError, IndexError, pa.ArrowException) as error:
         raise ValueError(f"cannot read the {type(data).__name__} as a table: {error}") from None
-    return Table(path, named, np.arange(1, len(table) + 1), decimal)
+    skipped = [name for name in table.column_names if name and name not in named]
+    return Table(path, named, np.arange(1, len(table) + 1), decimal, skipped=skipped)
 
 
 def _check_decimal(decimal: str | None) -> None:
@@ -82,24 +96,19 @@ def _check_decimal(decimal: str | None) -> None:
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
 
 
-def _plain(cells: pa.Array) -> pa.Array:
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_nested)
-    if any(is_kind(cells.type) for is_kind in kinds):
-        return cells
-    return _trimmed(cells.cast(pa.large_string()))
-
-
 def _read_parquet(path: Path, names: list[str]) -> list[pa.Array]:
     with parquet.ParquetFile(path) as file:
-        return [_plain(file.read([name])[0].combine_chunks()) for name in names]
+        return [plain(file.read([name])[0].combine_chunks()) for name in names]
 
 
 def _head(path: Path) -> list[str]:
     with pa.input_stream(path) as stream:
-        lines = stream.read(MAX_ROW_BYTES).splitlines()
-    whole = (
-        lines if len(lines) <= HEAD_LINES and path.stat().st_size <= MAX_ROW_BYTES else lines[:-1]
-    )
+        start = stream.read(MAX_ROW_BYTES + 1)
+    whole = start.splitlines()
+    if len(start) > MAX_ROW_BYTES:
+        whole.pop()  # It is cut short.
+        if not whole:
+            raise ValueError(ROW_TOO_LONG)
     return [line.decode("utf-8-sig") for line in whole[:HEAD_LINES]]
 
 
@@ -109,10 +118,10 @@ def _read_cells(path: Path, layout: Layout, unwanted: set[int]) -> list[pa.Array
     # The first and the last are needed to notice a row of totals and an unclosed quote.
     kept = [name for i, name in enumerate(names) if i not in unwanted or i in (0, layout.width - 1)]
     table = csv.read_csv(
-        path,
+        path if len(layout.separator) == 1 else _with_stand_ins(path, layout.separator),
         csv.ReadOptions(column_names=names, skip_rows=layout.title_lines, block_size=MAX_ROW_BYTES),
         csv.ParseOptions(
-            delimiter=layout.separator,
+            delimiter=layout.separator if len(layout.separator) == 1 else STAND_IN,
             newlines_in_values=True,
             invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;") else "skip",
         ),
@@ -125,14 +134,16 @@ def _read_cells(path: Path, layout: Layout, unwanted: set[int]) -> list[pa.Array
     if len(columns[-1]) and "\n" in columns[-1][-1].as_py()[-1:]:
         raise ValueError(f'a quote (") is never closed, in data row {len(columns[-1])} or so')
     for i, cells in enumerate(columns):  # One at a time, to hold the text only once.
-        columns[i] = _trimmed(cells.combine_chunks())
+        columns[i] = trimmed(cells.combine_chunks())
+        if len(layout.separator) > 1:  # Put back those that were inside quotes.
+            columns[i] = pc.replace_substring(columns[i], STAND_IN, layout.separator)
     filled = reduce(pc.or_, (cells.is_valid() for cells in columns))
     return [cells.filter(filled) for cells in columns] if filled.false_count else columns
 
 
-def _trimmed(cells: pa.Array) -> pa.Array:
-    cells = pc.utf8_trim(cells, ' \t\r\n\0\xa0"')
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+def _with_stand_ins(path: Path, separator: str) -> pa.BufferReader:
+    with pa.input_stream(path) as stream:
+        return pa.BufferReader(stream.read().replace(separator.encode(), STAND_IN.encode()))
 
 
 def _split_header(columns: list[pa.Array], header: bool | None) -> tuple[list[str], list[pa.Array]]:

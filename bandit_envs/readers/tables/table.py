@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +16,8 @@ import pyarrow.compute as pc
 from bandit_envs.readers.tables import numbers
 
 LIST_SEPARATOR = "|"
+
+Column = str | int
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Table:
     decimal: str | None = None
     separator: str | None = None
     skipped: Sequence[str] = ()
+    evidence: numbers.Evidence = field(default=None, repr=False)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.evidence is None:
+            object.__setattr__(self, "evidence", numbers.Evidence(self.columns.values()))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,12 +61,11 @@ class Table:
 
     def find(self, column: str | int) -> str:
         """The name of a column that is given by name or by position, or an error."""
+        if isinstance(column, str) and (name := self.get(column)) is not None:
+            return name
         names = list(self.columns)
-        if isinstance(column, str):
-            if (name := self.get(column)) is not None:
-                return name
-        elif -len(names) <= column < len(names):
-            return names[column]
+        if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+            return names[int(column)]
         names += self.skipped
         listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
         raise ValueError(f"{self.path} has no column {column!r}; its {len(names)} are {listed}")
@@ -88,7 +95,13 @@ class Table:
         """
         cells = self.columns[name]
         if pa.types.is_nested(cells.type):
-            cells = pc.binary_join(cells.cast(pa.list_(pa.string())), LIST_SEPARATOR)
+            try:
+                cells = pc.binary_join(cells.cast(pa.list_(pa.string())), LIST_SEPARATOR)
+            except pa.ArrowException:
+                raise ValueError(
+                    f"{self.path}: the column {name!r} holds {cells.type}, which is no category; "
+                    "flatten it, or leave it out"
+                ) from None
         encoded = cells.cast(pa.large_string()).fill_null("").dictionary_encode()
         spell = folded if fold else as_id
         index: dict[str, int] = {}
@@ -114,14 +127,21 @@ class Table:
             self.refuse(name, cells.is_valid(), f"is not a number{advice}")
         if not numbers.is_text(cells):
             return cells.cast(pa.float64(), safe=False)
-        # Where decimal commas are common, 1.234 may well be over a thousand.
-        if self.decimal == "." or (self.decimal is None and self.separator not in (";", "\t")):
+        if self.decimal != ",":
             with suppress(pa.ArrowInvalid):  # The fast path, for plain numbers.
-                return cells.cast(pa.float64())
+                values = cells.cast(pa.float64())
+                if self.decimal or not self._may_group_by_dots(cells):
+                    return values
         cells = numbers.tidy(cells)
         mark = self.decimal or self._decimal_mark(name, cells)
         self.refuse(name, numbers.misfits(cells, mark), f"is not a number{advice}")
         return numbers.parse(cells, mark)
+
+    def _may_group_by_dots(self, cells: pa.Array) -> bool:
+        """Unless commas part the cells, 1.234 may well be over a thousand."""
+        if self.separator in (None, ","):
+            return False
+        return bool(pc.match_substring_regex(cells, r"\.\d{3}$").true_count)
 
     def _decimal_mark(self, name: str, cells: pa.Array) -> str:
         marks = numbers.fitting_marks(cells)
@@ -131,14 +151,22 @@ class Table:
         marked = pc.match_substring_regex(cells, "[.,]").fill_null(False)
         if not marked.true_count:
             return "."
-        texts = filter(numbers.is_text, self.columns.values())
-        fits = [numbers.fitting_marks(numbers.tidy(text[: numbers.SAMPLE_CELLS])) for text in texts]
-        evident = {mark for fit in fits if len(fit) == 1 for mark in fit}
-        if len(evident) == 1:
-            return evident.pop()
-        if self.separator == ";" or pc.match_substring(cells, ",").true_count:
+        if len(self.evidence.marks) == 1:
+            return min(self.evidence.marks)
+        # Whoever writes 1.200 for 1.2 would write 950.000 for 950.
+        mixed = self.separator not in (None, ",") and marked.false_count > cells.null_count
+        if mixed or self.separator == ";" or pc.match_substring(cells, ",").true_count:
             self.refuse(name, marked, "could be thousands or decimals; set decimal to '.' or ','")
         return "."
+
+
+def as_columns(columns: Column | Sequence[Column]) -> tuple[Column, ...]:
+    """One column, or several."""
+    return (
+        tuple(columns)
+        if isinstance(columns, Iterable) and not isinstance(columns, str)
+        else (columns,)
+    )
 
 
 def as_id(text: str) -> str:

@@ -1,0 +1,170 @@
+"""What goes into a paper: figures, the comparison, rows of results, and the reference line."""
+
+import csv
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_rel
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import bandit_lab
+from bandit_lab.reports.comparison import Comparison, winner
+from bandit_lab.reports.looks import Looks
+from bandit_lab.reports.names import renamed
+from bandit_lab.reports.results import gather
+from bandit_lab.reports.selection import select
+from bandit_lab.runs.records import Record, Run
+
+AWKWARD = r"[ε]-greedy_2 & 50% \input{x} $a|b<c> #1 ~^"
+
+
+def made_up(agent, regrets, env="Toy-v0", told=False, **settings):
+    runs = (
+        Run(env, {}, agent, "default", settings, settings, 1, 0, seed, told=told)
+        for seed in range(len(regrets))
+    )
+    return [
+        Record(run, actions=[0], rewards=[1.0], regrets=[float(regret)])
+        for run, regret in zip(runs, regrets, strict=True)
+    ]
+
+
+def save(records):
+    for record in records:
+        (folder := Path("out", record.run.name)).mkdir(parents=True)
+        (folder / "run.json").write_text(record.to_json())
+
+
+def test_the_winner_is_marked_as_scipys_paired_test_says():
+    rng, marked = np.random.default_rng(0), []
+    for _ in range(40):
+        a, b = 100 * rng.random(4) + rng.normal([[0], [3]], 1, (2, 4))
+        expected = "a" if ttest_rel(a, b).pvalue < 0.05 else None
+        marked.append(winner(gather(made_up("a", a) + made_up("b", b))))
+        assert marked[-1] == expected
+    assert set(marked) == {"a", None}
+
+
+def test_a_winner_must_beat_every_agent_on_enough_shared_seeds_and_not_be_told():
+    best, close = made_up("a", [10, 50, 90]), made_up("b", [11, 51, 91.2])
+    assert winner(gather(best + close + made_up("a", [0, 0, 0], told=True))) == "a"
+    assert winner(gather(best + close + made_up("c", [0, 100, 200]))) is None
+    assert winner(gather(best + made_up("b", [60, 100]))) is None
+
+
+def test_the_table_reports_a_grid_on_seeds_that_did_not_choose():
+    records = made_up("a", [1, 1, 1, 9, 10, 11], nu=1) + made_up("a", [2] * 6, nu=2)
+    records += made_up("b", [0, 0, 0, 20, 21, 23]) + made_up("b", [1234.4], env="Big-v0")
+    table = Comparison(select(renamed(gather(records), {"a": "A|1", "Toy-v0": "Toy"})))
+    assert table.as_markdown().splitlines()[:5] == [
+        "| agent | Big-v0 | Toy |",
+        "| :-- | --: | --: |",
+        r"| A\|1 |  | **10.0** ± 2.5 |",
+        "| b | 1,234 | 21.3 ± 3.8 |",
+        "| seeds | 1 | 3 |",
+    ]
+    assert r"A\textbar{}1 &  & \textbf{10.0} $\pm$ 2.5 \\" in table.as_latex()
+    assert "chosen on other seeds" in table.note
+
+
+def test_no_two_players_share_a_look_in_colour_or_in_grey():
+    agents = ["cnn-ucb", "random", *(f"mine:Agent{number}" for number in range(30))]
+    records = [made_up(agent, [1])[0] for agent in agents] + made_up("cnn-ucb", [1], told=True)
+    looks = Looks(gather(records))
+    drawn = [looks.of(player) for player in looks.players]
+    assert len({look["color"] for look in drawn}) == 33
+    assert len({(look["marker"], look["linestyle"]) for look in drawn}) == 33
+    assert looks.of("cnn-ucb")["color"] == "#d62728"
+    assert len({looks.of("random", f"nu={nu}")["linestyle"] for nu in range(12)}) == 12
+
+
+def test_figures_for_print_have_a_columns_width_and_the_users_names(evaluate):
+    save(made_up("mine:A", [1, 2]) + made_up("_b", [3, 4]))
+    evaluate(f"out --rename 'mine:A={AWKWARD}' Toy-v0=Toy")
+    drawing = ElementTree.parse("out/regret.svg").getroot()
+    assert drawing.get("width") == "237.6pt"
+    assert {AWKWARD, "_b", "Toy"} <= set(drawing.itertext())
+    pdf = Path("out/regret.pdf").read_bytes()
+    assert b"/FontFile2" in pdf
+    assert b"/Type3" not in pdf
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_the_latex_table_compiles_whatever_the_names(workplace):
+    results = gather(made_up(AWKWARD, [1, 2]) + made_up("*b", [3, 4], env="é_%"))
+    Path("table.tex").write_text(Comparison(select(results)).as_latex(), encoding="utf-8")
+    source = r"\documentclass{article}\begin{document}\input{table}\end{document}"
+    Path("paper.tex").write_text(source)
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [({"lin_ucb": "A"}, "did you mean 'lin-ucb'"), ({"lin-ucb": "b"}, "gives 2 agents the name")],
+)
+def test_a_wrong_name_is_refused(names, message):
+    with pytest.raises(ValueError, match=message):
+        renamed(gather(made_up("lin-ucb", [1]) + made_up("b", [2])), names)
+
+
+def test_each_run_is_a_row_in_arrow_and_in_csv(evaluate):
+    save(made_up("a", [1, 2], nu=0.5) + made_up("b", [3]))
+    Path("out/other").mkdir()
+    Path("out/other/run.json").write_text("{}")
+    with pytest.warns(UserWarning, match="left out: .*other"):
+        table = bandit_lab.load_results("out")
+    assert table.select(["agent", "seed", "regret", "settings.nu", "curve"]).to_pydict() == {
+        "agent": ["a", "a", "b"],
+        "seed": [0, 1, 0],
+        "regret": [1, 2, 3],
+        "settings.nu": [0.5, 0.5, None],
+        "curve": [[0, 1], [0, 2], [0, 3]],
+    }
+    evaluate("out")
+    with Path("out/runs.csv").open() as file:
+        rows = [(row["agent"], row["seed"], row["regret"]) for row in csv.DictReader(file)]
+    assert rows == [("a", "0", "1.0"), ("a", "1", "2.0"), ("b", "0", "3.0")]
+
+
+def test_an_agent_told_the_arm_loses_less_and_is_skipped_where_none_is_right(train, capsys):
+    train(
+        "--env checkup/plain-digits-v0 SyntheticBandit-v0 --agent lin-ucb --told lin-ucb "
+        "--rounds 150 --out out"
+    )
+    assert "unlike in SyntheticBandit-v0: skipped there" in capsys.readouterr().err
+    rows = bandit_lab.load_results("out").to_pylist()
+    regrets = {row["told"]: row["regret"] for row in rows if "digits" in row["env"]}
+    assert len(rows) == 3
+    assert regrets[True] < 0.75 * regrets[False]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--agent random --told lin-ucb", "not among the agents"),
+        ("--agent outsiders:Stubborn --told outsiders:Stubborn", "only a BanditAgent"),
+        ("--env SyntheticBandit-v0 --agent random --told random", "needs one arm that pays 1"),
+    ],
+)
+def test_a_reference_that_cannot_be_played_is_refused(train, flags, message):
+    with pytest.raises(SystemExit, match=message):
+        train(flags)
+
+
+def test_tensorboard_has_the_regret_of_a_run_that_never_finished_and_no_round_twice(train):
+    def points():
+        [folder] = Path("out").iterdir()
+        return [(e.step, e.value) for e in EventAccumulator(str(folder)).Reload().Scalars("regret")]
+
+    for _ in range(2):
+        with pytest.raises(SystemExit, match="1 of 1 runs failed"):
+            train(
+                "--env outsiders:Ladder-v0 --agent outsiders:Driver --set stamina=3 --rounds 9 "
+                "--track tensorboard --out out"
+            )
+        assert points() == [(1, 1), (2, 2), (3, 3)]
