@@ -95,14 +95,18 @@ def _load(
         meaning = _fit(
             table if like is None else _read(like, **options), rewards, drop, categorical
         )
-    arms, advice = map(table.find, meaning.classes), "; name the arms' columns in rewards"
-    cells = np.column_stack([table.numbers(name, advice) for name in arms])
+    cells = _cells(table, meaning.classes)
     for arm in np.flatnonzero(np.isnan(cells).all(axis=0)):
         raise ValueError(f"{table.path}: the column {meaning.classes[arm]!r} holds no reward")
     contexts = encode(table, meaning.features) if meaning.features else np.ones((len(table), 1))
     if (empty := np.isnan(cells).all(axis=1)).any():
         warnings.warn(f"{table.path}: left out {empty.sum():,} rows with no reward", stacklevel=2)
     return meaning, contexts[~empty].astype(np.float32, copy=False), cells[~empty]
+
+
+def _cells(table: Table, arms: Sequence[str]) -> np.ndarray:
+    advice = "; name the arms' columns in rewards"
+    return np.column_stack([table.numbers(table.find(name), advice) for name in arms])
 
 
 def _read(source: Any, missing: float | None, **file_format: Any) -> Table:
@@ -127,7 +131,10 @@ def _fit(
         raise ValueError(f"{table.path}: rewards must be two or more different columns, not {arms}")
     taken = set(arms)
     context = [name for name in usable if name not in taken]
-    features = fit_features(table, context, set(map(table.find, categorical)))
+    played = table.take(np.flatnonzero(~np.isnan(_cells(table, arms)).all(axis=1)))
+    if not len(played):
+        raise ValueError(f"{table.path} holds no reward")
+    features = fit_features(played, context, set(map(table.find, categorical)))
     return Meaning(tuple(features), tuple(arms))
 
 

@@ -25,7 +25,7 @@ class TableBandit(LabelledBandit):
     Reward: 1 for the right class, else 0.
 
     With `like`, the features and classes are those of that other table, such as a training set,
-    or those that an agent learnt.
+    or those that an agent learnt. If `robust`, a freak number can't squash its column.
     """
 
     def __init__(
@@ -36,6 +36,7 @@ class TableBandit(LabelledBandit):
         like: Any = None,
         drop: Column | Sequence[Column] = (),
         categorical: Column | Sequence[Column] = (),
+        robust: bool = True,
         header: bool | None = None,
         separator: str | None = None,
         decimal: str | None = None,
@@ -51,6 +52,7 @@ class TableBandit(LabelledBandit):
             label,
             as_columns(drop),
             as_columns(categorical),
+            robust,
             header=header,
             separator=separator,
             decimal=decimal,
@@ -66,16 +68,18 @@ def _load(
     label: Column,
     drop: tuple[Column, ...],
     categorical: tuple[Column, ...],
+    robust: bool,
     **file_format: Any,
 ) -> tuple[Meaning, Examples]:
     table, classes, labels = _read(source, label, categorical, file_format)
-    if like is None:
-        meaning = _fit(table, classes, label, drop, categorical)
+    if isinstance(like, Meaning):
+        meaning = like
     else:
-        if not isinstance(meaning := like, Meaning):
-            meaning = _fit(
-                *_read(like, label, categorical, file_format)[:2], label, drop, categorical
-            )
+        model = (
+            (table, classes) if like is None else _read(like, label, categorical, file_format)[:2]
+        )
+        meaning = _fit(*model, label, drop, categorical, robust)
+    if like is not None:
         arms = {folded(str(name)): arm for arm, name in enumerate(meaning.classes)}
         labels = np.array([arms.get(folded(str(name)), -1) for name in classes])[labels]
         known = ", ".join(map(str, meaning.classes[:12]))
@@ -90,6 +94,7 @@ def _fit(
     label: Column,
     drop: tuple[Column, ...],
     categorical: tuple[Column, ...],
+    robust: bool,
 ) -> Meaning:
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise ValueError(
@@ -98,7 +103,7 @@ def _fit(
         )
     unused = {table.find(label), *map(table.find, drop), *row_ids(table)}
     used = [name for name in table.columns if name not in unused]
-    features = fit_features(table, used, set(map(table.find, categorical)))
+    features = fit_features(table, used, set(map(table.find, categorical)), robust)
     if not features:
         raise ValueError(f"{table.path} has no column to learn from besides the label {label!r}")
     return Meaning(tuple(features), tuple(classes))

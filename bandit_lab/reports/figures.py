@@ -52,7 +52,7 @@ def regret_curves(results: list[Result], looks: Looks) -> Figure:
             x, mean = curve_rounds(result.run.rounds), result.curves.mean(axis=0)
             half, look = half_interval(result.curves), looks.of(result.player, note)
             # The markers of different curves take turns, so that none hides another.
-            marked = ((np.arange(4) + (place + 1) / len(lines)) / 4 * (len(x) - 1)).astype(int)
+            marked = ((np.arange(4) + (place + 0.5) / len(lines)) / 4 * (len(x) - 1)).astype(int)
             axes.plot(x, mean, markevery=marked, label=f"{result.player} {note}".strip(), **look)
             axes.fill_between(x, mean - half, mean + half, fc=look["color"], alpha=0.13)
         axes.set_xlim(0, members[0].run.rounds)

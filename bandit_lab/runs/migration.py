@@ -61,8 +61,8 @@ def former_meaning(file: Path, env_id: str) -> str:
             raise ValueError(f"it needs its training file, {source}, to encode another")
         say(f"warning: {source} is gone, so nothing shows that {file.parent} learnt these classes.")
         return ""
-    with make_env(env_id, run.env_settings, run.rounds, run.seed) as env:
-        meaning = getattr(env.observation_space, "meaning", "")
+    with _as_released(env_id, run) as env:
+        meaning = _meaning(env)
         if meaning and not _fits_its_data(record, env):
             raise ValueError(f"it needs {source} as it was in training, and that has changed")
     return meaning
@@ -75,14 +75,28 @@ def _adopt(files: list[Path], today: Run) -> bool:
     except ValueError:
         return False
     for record in records:
-        with make_env(today.env, today.env_settings, record.run.rounds, record.run.seed) as env:
-            if not _fits_its_data(record, env):
+        run = record.run
+        with (
+            _as_released(today.env, run) as then,
+            make_env(today.env, run.env_settings, run.rounds, run.seed) as now,
+        ):
+            if _meaning(then) != _meaning(now) or not _fits_its_data(record, then):
                 return False
     for file, record in zip(files, records, strict=True):
         dated = replace(record, run=replace(record.run, data=today.data))
         with atomic_write(file) as temporary:
             temporary.write_text(dated.to_json())
     return True
+
+
+def _as_released(env_id: str, run: Run) -> gym.Env:
+    """Release 0.2 let freak numbers set the scale of a table's columns."""
+    plain = {"robust": False} if env_id == "TableBandit-v0" else {}
+    return make_env(env_id, run.env_settings | plain, run.rounds, run.seed)
+
+
+def _meaning(env: gym.Env) -> str:
+    return getattr(env.observation_space, "meaning", "")
 
 
 def _fits_its_data(record: Record, env: gym.Env) -> bool:

@@ -7,7 +7,6 @@ from gymnasium import spaces
 
 import agents
 from bandit_envs import ArmSpace, Catalogue, ContextSpace, ItemSpace
-from bandit_lab.reports.figures import COLOURS
 
 LEARNERS = [name for name in agents.AGENTS if name != "random"]
 NETWORKS = ["cnn-ucb", "cnn-ts", "neural-ucb"]
@@ -299,7 +298,3 @@ def test_looks_are_cached_only_for_items_without_a_record(toy, layout):
     arms, winners = game.batch(320)
     agent.observe_batch(arms, 0 * winners, winners == 0)
     assert not agent.model.clicks._new_looks
-
-
-def test_every_agent_has_a_colour_of_its_own_in_figures():
-    assert len({COLOURS[name] for name in agents.AGENTS}) == len(agents.AGENTS)

@@ -126,3 +126,10 @@ def test_arrays_may_be_a_frame_of_dummies_or_of_nullable_columns():
     frame.loc[1, "age"] = None
     with pytest.raises(ValueError, match=r"x\[1\] holds a NaN, a gap"):
         gym.make("ArrayBandit-v0", x=pd.get_dummies(frame), y=frame["coat"])
+
+
+@pytest.mark.parametrize(("robust", "spread"), [(True, 0.9), (False, 0)])
+def test_a_freak_number_does_not_squash_its_column(robust, spread):
+    ages = {"age": [*range(20, 70)] * 20 + [999_999], "pet": ["cat", "dog"] * 500 + ["cat"]}
+    inputs = np.array(examples(ages, robust=robust)[0])
+    assert (inputs[:-1].std(), inputs[-1, 0]) == pytest.approx((spread, 5), abs=0.05)

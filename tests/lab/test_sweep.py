@@ -98,10 +98,11 @@ def test_a_run_is_not_continued_on_changed_data(train, monkeypatch, capsys):
     stop_at(monkeypatch, seed=0, played=10, error=KeyboardInterrupt)
     with pytest.raises(SystemExit, match="130"):
         train(flags)
-    Path("t.csv").write_text("x,y\n" + "1,b\n2.5,a\n" * 10)
-    with pytest.raises(SystemExit, match="1 of 1 runs failed"):
-        train(flags)
-    assert "the data has changed" in capsys.readouterr().err
+    Path("t.csv").write_text("x,y\n" + "1,a\n2.5,b\n" * 10)
+    train(flags)
+    said = capsys.readouterr().err
+    assert "other versions of its data" in said
+    assert "continuing" not in said
 
 
 def test_a_damaged_checkpoint_is_reported_with_its_run(train, monkeypatch, capsys):

@@ -10,6 +10,7 @@ from bandit_envs.readers.tables.table import Table
 
 MAX_CATEGORIES = 64
 MAX_DEVIATIONS = 5.0
+REACH, FEWEST_FOR_FREAKS = 5.0, 16
 MAX_VALUES = 500_000_000
 ROW_ID = re.compile(r"id|index|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
 
@@ -41,11 +42,14 @@ class Feature:
 
 
 def fit_features(
-    table: Table, names: Iterable[str], categorical: Collection[str] = ()
+    table: Table, names: Iterable[str], categorical: Collection[str] = (), robust: bool = True
 ) -> list[Feature]:
-    """The encoding of these columns. Those that say nothing, such as constants, are left out."""
+    """The encoding of these columns. Those that say nothing, such as constants, are left out.
+
+    If `robust`, a number far from all others can't set the scale of its column.
+    """
     fitted = (
-        _fit_number(table, name)
+        _fit_number(table, name, robust)
         if table.is_numeric(name) and name not in categorical
         else _fit_categories(table, name)
         for name in names
@@ -97,7 +101,7 @@ def _is_serial_id(table: Table, name: str) -> bool:
     return bool((np.diff(table.numbers(name)) > 0).all())
 
 
-def _fit_number(table: Table, name: str) -> Feature | None:
+def _fit_number(table: Table, name: str, robust: bool) -> Feature | None:
     values = table.numbers(name, advice="; correct it, or list the column under categorical")
     table.refuse(name, np.abs(values) > 1e150, "is too large to standardise")
     present = values[~np.isnan(values)]
@@ -106,7 +110,23 @@ def _fit_number(table: Table, name: str) -> Feature | None:
         return None
     if np.ptp(present) == 0:
         return Feature(name, flag=True, mean=float(present[0])) if has_gaps else None
+    if robust and len(present) >= FEWEST_FOR_FREAKS:
+        present = _without_freaks(present)
     return Feature(name, has_gaps, mean=float(present.mean()), deviation=float(present.std()))
+
+
+def _without_freaks(values: np.ndarray) -> np.ndarray:
+    """Values capped at `REACH` spans past the middle 90%, or in a sparse column all but two.
+
+    >>> _without_freaks(np.array([20, 30, 40, 999_999]))
+    array([20., 30., 40., 90.])
+    """
+    ordered = np.sort(values)
+    for tail in (max(1, len(values) // 20), 1):
+        low, high = ordered[tail], ordered[-1 - tail]
+        if high > low:
+            return values.clip(low - REACH * (high - low), high + REACH * (high - low))
+    return values
 
 
 def _fit_categories(table: Table, name: str) -> Feature | None:
