@@ -17,6 +17,7 @@ from agents import exploration
 from agents.belief import Belief
 from agents.checkpoint import format
 from agents.exploration import Rule
+from agents.guard.guard import guarded
 from agents.inputs import checks
 from agents.inputs.encoder import Encoder
 from agents.inputs.items import ItemTable
@@ -104,7 +105,7 @@ class BanditAgent:
             self.encoder = Encoder(layout, options, self.device, takes_backbone, items)
             self.task = self._task()
             rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xA6E47, 1)))
-            self.model = self.model_type.build(self.task, options, rng)
+            self.model = guarded(self.model_type, self.task, options, rng)
         self._places: PlaceLearner | None = None
         options.take(self.rule_type)
         self.settings = options.finish(self.name, strict)

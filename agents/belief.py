@@ -19,6 +19,11 @@ class Belief:
         """The means in reward units."""
         return self.to_reward(self.mean)
 
+    @property
+    def urge(self) -> np.ndarray | float:
+        """What a rule that explores without widths adds to the means of arms due for a try."""
+        return 0.0
+
     def spread(self, nu: float) -> np.ndarray:
         """ν widths."""
         if self.width is None and nu:

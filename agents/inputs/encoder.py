@@ -47,8 +47,7 @@ class Encoder:
         shape = layout.shape
         if len(shape) > 3 or (0 in shape and items is None):
             raise ValueError(f"an input must be a vector or an image, not of shape {shape}")
-        self.is_image, self.holds_pixels = len(shape) > 1, layout.high in (1, 255)
-        self.channels_last = layout.channels_last
+        self.is_image, self.layout = len(shape) > 1, layout
         self.settings, self.backbone = options.take(InputSettings), None
         self.cache = PictureCache(0)
         no_pictures = items is not None and not self.is_image
@@ -114,11 +113,16 @@ class Encoder:
         x = torch.from_numpy(inputs.astype(np.float32, order="C"))
         if not self.is_image:
             return x.view(len(x), -1)
-        if inputs.dtype == np.uint8:
+        # In a space of uint8, floats are the same pictures in [0, 1].
+        unit = self.layout.integers and inputs.dtype.kind in "fb"
+        if inputs.dtype == np.uint8 or (self.layout.high == 255 and not unit):
             x /= 255
-        elif self.holds_pixels and inputs.max() > 2:  # Bytes that came as a list, or as floats.
-            x[x.flatten(1).amax(1) > 2] /= 255
-        if self.channels_last:
+        elif self.layout.high in (1, 255) and (mean := x.flatten(1).mean(1).max()) > 2:
+            raise ValueError(
+                f"a picture of {inputs.dtype} must lie in [0, 1] here, but one has the mean "
+                f"{mean:.4g}: divide it by 255, or give it as uint8"
+            )
+        if self.layout.channels_last:
             return x.permute(0, 3, 1, 2).contiguous()
         return x if x.ndim == 4 else x[:, None]
 

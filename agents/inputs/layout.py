@@ -37,6 +37,7 @@ class Layout:
     ids: tuple[str, ...] = field(default=(), repr=False)
     catalogue: str = ""  # Tells these ids and features from others.
     meaning: str = field(default="", compare=False, repr=False)  # The space's.
+    integers: bool = field(default=True, compare=False)  # Whether the space's dtype is whole.
 
     @classmethod
     def of(cls, observations: spaces.Space, actions: spaces.Space, kind: str | None) -> "Layout":
@@ -62,8 +63,9 @@ class Layout:
                 f"not {shape}. For one input that all actions share use bandit_envs.ContextSpace "
                 "or layout='context'; for the paper's blocks, bandit_envs.BlockSpace"
             )
-        high, meaning = float(_box(observations).high.max()), getattr(observations, "meaning", "")
-        return cls(kind, arms, shape[len(leading) :], visitor_shape, high, meaning=meaning)
+        box, meaning = _box(observations), getattr(observations, "meaning", "")
+        layout = cls(kind, arms, shape[len(leading) :], visitor_shape, float(box.high.max()))
+        return replace(layout, meaning=meaning, integers=box.dtype.kind != "f")
 
     @classmethod
     def _of_items(cls, items: Catalogue, arms: int, visitors: tuple[int, ...] | None) -> "Layout":

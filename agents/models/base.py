@@ -123,6 +123,7 @@ class Model(ABC):
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     presets: ClassVar[tuple[str, ...]] = ("default",)
     takes_backbone: ClassVar[bool] = False
+    robust: ClassVar[bool] = False  # Whether a guard watches over it by default.
     knows_places: ClassVar[bool] = False  # If not, its rewards come corrected for their places.
 
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
@@ -132,9 +133,9 @@ class Model(ABC):
     @classmethod
     def preset(cls, situation: Situation) -> Values:
         """Values for the model's parts, and for the inputs and rules as they suit this model."""
-        values: Values = {"nu": 1.0, "epsilon": 0.1}
+        values: Values = {"nu": 1.0, "epsilon": 0.1, "robust": cls.robust}
         if situation.preset in ("paper", "theory"):
-            values |= {"scale_rewards": False}
+            values |= {"scale_rewards": False, "robust": False}
         if situation.preset == "paper" and situation.has_images:
             values |= {"input_mean": 0.1307, "input_std": 0.3081}
         return values
@@ -155,6 +156,14 @@ class Model(ABC):
     def update(self, rounds: Rounds) -> None:
         """Learn from these rounds."""
 
+    def forget(self, heads: np.ndarray) -> None:  # noqa: B027
+        """Forget what these heads have learnt, if the model can."""
+
+    @property
+    def follows_changes(self) -> bool:
+        """Whether it now notices by itself that rewards have changed."""
+        return False
+
     @abstractmethod
     def state(self) -> State:
         """All that it has learnt, as dicts and lists of numbers, text, arrays and tensors."""
@@ -166,7 +175,7 @@ class Model(ABC):
 
 class MemorySettings(settings.Settings):
     window: Count | None = None  # Learn from only this many of the latest rounds.
-    scale_rewards: bool = True  # Standardise rewards once one falls outside [0, 1].
+    scale_rewards: bool = True  # Learn rewards in units of their own losses and wins.
 
 
 class NoModel(Model):

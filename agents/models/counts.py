@@ -39,7 +39,7 @@ class BetaModel(Model):
 
     Settings = BetaSettings
     presets = ("default", "best")
-    knows_places = True
+    knows_places = robust = True
 
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
         super().__init__(task, options, rng)
@@ -69,6 +69,11 @@ class BetaModel(Model):
             self.records, rounds = Records(), self.memory.history.all()
         keys = self.task.item_keys(rounds.inputs, rounds.heads)
         self.records.add(keys, rounds.places, rounds.rewards)
+
+    def forget(self, heads: np.ndarray) -> None:
+        self.memory.history.drop(heads)
+        slots = self.records.find(heads.astype(np.uint64) + 1)
+        self.records["shown"][slots] = self.records["paid"][slots] = 0
 
     def state(self) -> State:
         return {"memory": self.memory.state(), "records": self.records.state(), "salt": self.salt}

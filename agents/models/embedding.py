@@ -9,19 +9,21 @@ from agents.models.moments import spread
 from agents.models.tangent import TangentFeatures
 
 SIDE_WEIGHT = 0.7  # Unlike visitors still share a little of what is learnt.
+LIGHT_WEIGHT = 0.25  # Of one deviation in brightness, beside a picture of length 1.
 
 
 class Embedding:
     """An input, or its tangent features, centred and scaled, followed by the side likewise.
 
     An image or a network's features are scaled as a whole, and a vector column by column.
+    That hides an image's brightness, so it comes last, as a number of its own.
     """
 
     def __init__(self, task: Task, network: TangentFeatures | None = None) -> None:
         self.task, self.network = task, network.to(task.device) if network else None
         self.whole = task.is_image or task.from_backbone
         self.input_size = network.size if network else task.input_size
-        self.size = self.input_size + task.side_size
+        self.size = self.input_size + task.side_size + task.is_image
         self.mean = torch.zeros(self.size, dtype=torch.float32, device=task.device)
         self.scale = torch.ones_like(self.mean)
 
@@ -39,10 +41,15 @@ class Embedding:
         return self.scaled(self.raw(rows))
 
     def scaled(self, raw: torch.Tensor) -> torch.Tensor:
-        centred, sizes = raw - self.mean, [self.input_size, self.task.side_size]
-        x, side = (centred / self.scale).clamp(-5, 5).split(sizes, dim=1)
+        centred, sizes = (
+            raw - self.mean,
+            [self.input_size, self.task.side_size, int(self.task.is_image)],
+        )
+        x, side, light = (centred / self.scale).clamp(-5, 5).split(sizes, dim=1)
         x = F.normalize(centred[:, : sizes[0]]) if self.whole else x / max(sizes[0], 1) ** 0.5
-        return torch.cat([x, side * (SIDE_WEIGHT / max(sizes[1], 1) ** 0.5)], dim=1)
+        return torch.cat(
+            [x, side * (SIDE_WEIGHT / max(sizes[1], 1) ** 0.5), light * LIGHT_WEIGHT], dim=1
+        )
 
     def state(self) -> State:
         network = self.network.state_dict() if self.network else None
@@ -58,9 +65,10 @@ class Embedding:
         if not self.whole:
             return rows
         x, side = self.task.split(rows)
+        if self.task.is_image:
+            side = torch.cat([side, x.mean(1, keepdim=True)], dim=1)
         if self.network:
             x = torch.cat(
                 [self.network(piece) for piece in x.unflatten(1, self.task.shape).split(32)]
             )
-        # The offset keeps apart inputs that differ only in brightness.
         return torch.cat([x / (x.square().sum(1, keepdim=True) + 1).sqrt(), side], dim=1)

@@ -12,14 +12,17 @@ from agents.models.base import Model, Situation, State, Task, by_head
 from agents.models.cholesky import PANEL, Column, InverseCholesky
 from agents.models.embedding import Embedding
 from agents.models.memory import Memory
+from agents.models.thinning import thin
 from agents.settings import Count, Options, Positive, Settings, Values
 
 CALIBRATION = 256  # Input scales are refitted as the first rounds double, up to this many.
+THINNED = 0.8  # The share of its points that an arm keeps when the model is full.
+APART = 0.5  # Added to squared lengths between blocks, or arms would tie at the mean input.
 
 
 class KernelSettings(Settings):
     lam: Positive = 0.1  # λ, the regulariser.
-    max_points: Count = 2500  # It stops learning at this many inputs, unless it has a window.
+    max_points: Count = 2500  # Past this many inputs, the most alike are merged.
 
 
 class RBFSettings(KernelSettings):
@@ -51,7 +54,7 @@ class KernelModel(Model):
     kernel k − uu. A subclass gives k and u; k(x, x) is 1.
     """
 
-    knows_places = True
+    knows_places = robust = True
 
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
         super().__init__(task, options, rng)
@@ -93,7 +96,7 @@ class KernelModel(Model):
         totals, u = z[:, 0] @ z, self.shared(norms)[:, None]
         precision, unexplained = 1 + totals[0], u - fits[..., 0]  # Of β, and of u.
         values = fits[..., 1] + unexplained * totals[1] / precision
-        if self.embedding and 0 < self._points() < self.settings.max_points:
+        if self.embedding and self._points():
             # An arm never played is taken to be average, so a fair first arm cannot shut it out.
             unplayed = [head for head, arm in enumerate(self.arms) if not len(arm.factor)]
             if unplayed:
@@ -116,9 +119,15 @@ class KernelModel(Model):
             else:
                 self._add(piece)
 
+    def forget(self, heads: np.ndarray) -> None:
+        self.memory.history.drop(heads)
+        for head in heads:
+            self.arms[head] = _Arm(self._no_points, self.settings.lam)
+
     def state(self) -> State:
         return {
             "memory": self.memory.state(),
+            "apart": self.apart,
             "embedding": self.embedding.state() if self.embedding else None,
             "arms": [
                 {"points": a.points.values, "counts": a.counts.values, "factor": a.factor.state()}
@@ -128,6 +137,7 @@ class KernelModel(Model):
 
     def restore(self, state: State) -> None:
         self.memory.restore(state["memory"])
+        self.apart = state["apart"]
         if self.embedding:
             self.embedding.restore(state["embedding"])
         for head, saved in enumerate(state["arms"]):
@@ -136,12 +146,13 @@ class KernelModel(Model):
             self.arms[head].factor.restore(saved["factor"])
 
     def _rebuild(self) -> None:
+        self.apart = APART if self.embedding else 0.0
         self.arms = [_Arm(self._no_points, self.settings.lam) for _ in range(self.task.heads)]
         self._add(self.memory.history.all())
 
     def _add(self, rounds: Rounds) -> None:
         for piece in rounds.split(PANEL):
-            if not self.memory.window:
+            if not (self.memory.window or self.embedding):  # As published, it stops learning.
                 piece = piece[: self.settings.max_points - self._points()]
             for head, chosen in by_head(piece.heads):
                 points = self.embed(self.task.tensor(piece[chosen].inputs.rows))
@@ -151,7 +162,12 @@ class KernelModel(Model):
                 )
                 self._extend(arm := self.arms[head], points, torch.ones_like(u), targets)
                 if self.embedding and len(arm.factor) > 2 * len(arm.keys) + 32:
-                    self.arms[head] = self._merged(arm)
+                    self.arms[head] = self._merged(arm, len(arm.keys))
+            while not self.memory.window and self._points() > max(
+                self.settings.max_points, self.task.heads
+            ):
+                head, arm = max(enumerate(self.arms), key=lambda pair: len(pair[1].factor))
+                self.arms[head] = self._merged(arm, int(THINNED * len(arm.factor)))
 
     def _extend(
         self, arm: _Arm, points: torch.Tensor, counts: torch.Tensor, targets: torch.Tensor
@@ -164,14 +180,16 @@ class KernelModel(Model):
             column.append(values)
         arm.keys.update(_keys(points).tolist())
 
-    def _merged(self, arm: _Arm) -> _Arm:
-        """The same fit with each point once: n rounds on it are their mean, with λ/n for λ."""
-        _, first, group = np.unique(_keys(arm.points.values), True, True)
-        weighted = F.pad(arm.factor.targets(), (1, 0), value=1.0) * arm.counts.values[:, None]
-        sums = weighted.new_zeros(len(first), weighted.shape[1])
-        sums.index_add_(0, self.task.tensor(group), weighted)
+    def _merged(self, arm: _Arm, size: int) -> _Arm:
+        """Of at most `size` points. n rounds on one are their mean, with λ/n for λ."""
+        counts, targets = arm.counts.values, arm.factor.targets()[:, 1:]
+        rewards = self.memory.targets(targets)
+        kept, group = thin(arm.points.values, rewards, counts, min(size, len(arm.keys)))
+        weighted = F.pad(targets, (1, 0), value=1.0) * counts[:, None]
+        sums = weighted.new_zeros(len(kept), weighted.shape[1]).index_add_(0, group, weighted)
+        means = torch.column_stack([self.shared(arm.norms.values[kept]), sums[:, 1:] / sums[:, :1]])
         merged = _Arm(self._no_points, self.settings.lam)
-        self._extend(merged, arm.points.values[first], sums[:, 0], sums[:, 1:] / sums[:, :1])
+        self._extend(merged, arm.points.values[kept], sums[:, 0], means)
         return merged
 
     def _points(self) -> int:
@@ -200,11 +218,12 @@ class RBFModel(KernelModel):
         return Embedding(self.task) if self.settings.normalise else None
 
     def kernel(self, dots: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-        apart = (left[:, None] + right) * -self.settings.gamma
-        return apart.add(dots, alpha=2 * self.settings.gamma).clamp_(max=0).exp_() - apart.exp_()
+        distances = (left[:, None] + right).sub_(dots, alpha=2).clamp_(min=0)
+        within = distances.mul_(-self.settings.gamma).exp_()
+        return within.addr_(self.shared(left), self.shared(right), alpha=-1)
 
     def shared(self, norms: torch.Tensor) -> torch.Tensor:
-        return (norms * -self.settings.gamma).exp()
+        return ((norms + self.apart) * -self.settings.gamma).exp()
 
 
 class TangentModel(KernelModel):

@@ -15,13 +15,13 @@ from agents.settings import Options, Positive, Settings, Values
 class LinearSettings(Settings):
     lam: Positive = 1.0  # λ, the regulariser.
     intercept: bool = True
-    normalise: bool = False  # Scale each input to length 1.
+    normalise: bool = False  # Scale each input to length 1, beside its root mean square.
 
 
 class LinearModel(Model):
     Settings = LinearSettings
     presets = ("default", "best", "paper")
-    knows_places = True
+    knows_places = robust = True
 
     @classmethod
     def preset(cls, situation: Situation) -> Values:
@@ -35,9 +35,8 @@ class LinearModel(Model):
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
         super().__init__(task, options, rng)
         self.memory = Memory(task, options)
-        self.size = (task.input_size + task.feature_size + self.settings.intercept) * (
-            task.visitor_size + 1
-        )
+        extra = self.settings.normalise + self.settings.intercept
+        self.size = (task.input_size + task.feature_size + extra) * (task.visitor_size + 1)
         self.ridge = Ridge(task.heads, self.size, self.settings.lam, task.device)
 
     def features(self, rows: torch.Tensor) -> torch.Tensor:
@@ -45,7 +44,8 @@ class LinearModel(Model):
         sizes = [self.task.input_size, self.task.feature_size, self.task.visitor_size]
         x, features, visitors = rows.double().split(sizes, dim=1)
         if self.settings.normalise:
-            x = F.normalize(x)
+            level = x.square().mean(1, keepdim=True).sqrt()  # For a picture, its brightness.
+            x = torch.cat([level, F.normalize(x)], dim=1)
         if self.task.feature_size:
             x = torch.cat([x, features], dim=1)
         if self.settings.intercept:
@@ -70,6 +70,10 @@ class LinearModel(Model):
         for piece in rounds.split(4096):
             features = self.features(self.task.tensor(piece.inputs.rows))
             self.ridge.add(features, piece.heads, self.task.tensor(self.memory.columns(piece)))
+
+    def forget(self, heads: np.ndarray) -> None:
+        self.memory.history.drop(heads)
+        self.ridge.forget(heads)
 
     def state(self) -> State:
         return {"memory": self.memory.state(), "ridge": self.ridge.state()}

@@ -51,6 +51,12 @@ class History:
             if not self._uses[key]:
                 del self._items[key], self._uses[key]
 
+    def drop(self, heads: np.ndarray) -> None:
+        """Forget the rounds of these heads."""
+        rounds = self.all()
+        self._rounds, self._items, self._uses = deque(), {}, {}
+        self.add(rounds[~np.isin(rounds.heads, heads)])
+
     def take(self, numbers: Iterable[int]) -> Rounds:
         """These rounds, counted from the oldest that is held, or backwards from −1."""
         return self._gather([self._rounds[number] for number in numbers])

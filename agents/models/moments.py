@@ -24,13 +24,10 @@ def spread(mean: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
 
 
 class RewardScale:
-    """Rewards are `shift + scale × target`.
-
-    Within [0, 1] the largest so far is the unit, and otherwise they are standardised.
-    """
+    """Rewards are `shift + scale × target`, so that their own units change nothing."""
 
     def __init__(self, enabled: bool) -> None:
-        self.enabled, self.count, self.in_unit_range = enabled, 0, True
+        self.enabled, self.count = enabled, 0
         self.keep_only([])
 
     def add(self, rewards: list[float]) -> None:
@@ -39,44 +36,62 @@ class RewardScale:
 
     def keep_only(self, rewards: list[float]) -> None:
         """Take the scale from these rewards alone."""
-        self.size, self.mean, self.squares = 0, 0.0, 0.0
-        self.smallest, self.largest = LARGEST, -LARGEST
+        self.size, self.mean, self.squares, self.cubes = 0, 0.0, 0.0, 0.0
+        self.smallest, self.largest, self.two_valued = LARGEST, -LARGEST, True
         self._measure(rewards)
 
     def _measure(self, rewards: list[float]) -> None:
         for reward in rewards:
             self.size += 1
-            before = reward - self.mean
-            self.mean += before / self.size
-            self.squares += before * (reward - self.mean)
-            self.smallest, self.largest = min(self.smallest, reward), max(self.largest, reward)
-            self.in_unit_range &= 0 <= reward <= 1
-
-    @property
-    def standardised(self) -> bool:
-        return self.enabled and not self.in_unit_range
-
-    @property
-    def shift(self) -> float:
-        return self.mean if self.standardised else 0.0
+            step = (reward - self.mean) / self.size
+            square = step * step * self.size * (self.size - 1)
+            self.cubes += step * (square * (self.size - 2) - 3 * self.squares)
+            self.mean, self.squares = self.mean + step, self.squares + square
+            if reward != self.smallest and reward != self.largest:
+                self.two_valued &= self.smallest >= self.largest
+                self.smallest, self.largest = min(self.smallest, reward), max(self.largest, reward)
 
     @property
     def spread(self) -> float:
-        """The standard deviation, or 1 until rewards have differed."""
-        return math.sqrt(self.squares / self.size) if self.squares > 0 else 1.0
-
-    @property
-    def scale(self) -> float:
-        if not self.enabled:
-            return 1.0
-        return (self.largest if self.largest > 0 else 1.0) if self.in_unit_range else self.spread
+        """The standard deviation, or the span of the `bounds` until rewards have differed."""
+        return math.sqrt(self.squares / self.size) if self.squares > 0 else self.bounds[1]
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The lowest reward, and the span from there to the highest."""
+        """The lowest reward, and the span from there to the highest.
+
+        Until they have differed, a positive reward is taken for a win and any other for a loss.
+        """
         if self.largest > self.smallest:
             return self.smallest, self.largest - self.smallest
-        return 0.0 if self.in_unit_range else self.smallest, 1.0
+        return (0.0, self.largest) if self.largest > 0 else (min(0.0, self.smallest), 1.0)
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        """A loss, and the gap to a win: the two values with the rewards' mean, spread and skew.
+
+        >>> rewards = RewardScale(enabled=True)
+        >>> rewards.add([-7, -1, 1, 7])
+        >>> [round(value, 9) for value in rewards.levels]
+        [-5.0, 10.0]
+        """
+        if self.two_valued or not self.squares > 0:
+            return self.bounds
+        lean = self.cubes / self.squares
+        gap = math.hypot(lean, 2 * self.spread)
+        return self.mean + (lean - gap) / 2, gap
+
+    @property
+    def shift(self) -> float:
+        """What an arm is taken to pay until there is evidence."""
+        if not self.enabled:
+            return 0.0
+        return self.bounds[0] if self.two_valued else self.mean
+
+    @property
+    def scale(self) -> float:
+        """Far more than the spread where a few large rewards make the mean, as they need."""
+        return self.levels[1] if self.enabled else 1.0
 
     @property
     def dispersion(self) -> float:
@@ -90,12 +105,12 @@ class RewardScale:
     def state(self) -> State:
         return {
             "count": self.count,
-            "in_unit_range": self.in_unit_range,
-            "moments": [self.size, self.mean, self.squares],
+            "two_valued": self.two_valued,
+            "moments": [self.size, self.mean, self.squares, self.cubes],
             "range": [self.smallest, self.largest],
         }
 
     def restore(self, state: State) -> None:
-        self.count, self.in_unit_range = state["count"], state["in_unit_range"]
-        self.size, self.mean, self.squares = state["moments"]
+        self.count, self.two_valued = state["count"], state["two_valued"]
+        self.size, self.mean, self.squares, self.cubes = state["moments"]
         self.smallest, self.largest = state["range"]

@@ -25,9 +25,9 @@ class NoiseMeter:
         p, r, pp, rr, pr = self.means
         return (pr - p * r) / math.sqrt(max((pp - p * p) * (rr - r * r), 1e-30))
 
-    def level(self, in_unit_range: bool) -> float:
+    def level(self, loss: float, gap: float) -> float:
         """From 0, for rewards that are predictable or too few to tell, to 1 for mostly noise."""
-        if in_unit_range and self.means[1] > 0.75:
+        if self.means[1] > loss + 0.75 * gap:
             return 0.0  # Nearly every round is won, which leaves nothing to correlate with.
-        hopeful = self.correlation + 2 / math.sqrt(self.count + 1)
+        hopeful = self.correlation + 3 / math.sqrt(self.count + 1)
         return min(1, max(0, (CLEAR - hopeful) / (CLEAR - NOISY)))

@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from agents.guard.freaks import RewardFence
 from agents.inputs.rounds import Rounds
 from agents.models.base import State, Task
 from agents.models.clicks.model import ClickModel
 from agents.models.memory import Backlog
 from agents.settings import Options
+
+_PARTS = "clicks", "backlog", "fence"
 
 
 class PlaceLearner:
@@ -20,9 +23,12 @@ class PlaceLearner:
 
     def __init__(self, task: Task) -> None:
         self.places, self.backlog = task.places, Backlog(task)
+        self.fence = RewardFence(task)
         self.clicks = ClickModel(task, Options({}), np.random.default_rng(0))
 
     def update(self, rounds: Rounds) -> None:
+        self.fence.note(rounds.rewards)
+        rounds = replace(rounds, rewards=rounds.rewards.clip(*self.fence.limits(rounds.rewards)))
         for piece in self.backlog.pieces(rounds, growth=1 / 32, most=1024):
             if self.backlog.add(piece, growth=1 / 32, most=128):
                 self.clicks.update(self.backlog.take())
@@ -35,9 +41,9 @@ class PlaceLearner:
         return replace(rounds, rewards=rewards, places=np.zeros_like(rounds.places))
 
     def state(self) -> State:
-        return {"clicks": self.clicks.state(), "backlog": self.backlog.state()}
+        return {name: getattr(self, name).state() for name in _PARTS}
 
     def restore(self, state: State) -> None:
-        self.clicks.restore(state["clicks"])
-        self.backlog.restore(state["backlog"])
+        for name in _PARTS:
+            getattr(self, name).restore(state[name])
         self.places.effects = self.clicks.places.effects

@@ -26,9 +26,9 @@ class Ridge:
         self.z = self.root.new_empty(heads, size, 2)
         self.forget()
 
-    def forget(self) -> None:
-        self.root.zero_().diagonal(dim1=1, dim2=2).fill_(self.lam**-0.5)
-        self.z.zero_()
+    def forget(self, heads: np.ndarray | slice = slice(None)) -> None:
+        self.root[heads], self.z[heads] = 0, 0
+        self.root.diagonal(dim1=1, dim2=2)[heads] = self.lam**-0.5
 
     def whiten(self, x: torch.Tensor) -> torch.Tensor:
         """Sx for each head: (M, D) to (M, heads, D). Its length is ‖x‖ in the norm of A⁻¹."""

@@ -55,6 +55,14 @@ class Switch(Model):
     def check(self, rewards: np.ndarray) -> None:
         self.neural.check(rewards)
 
+    @property
+    def follows_changes(self) -> bool:
+        return self.neural.idle
+
+    def forget(self, heads: np.ndarray) -> None:
+        self.neural.forget(heads)
+        self.clicks.forget(heads)
+
     def update(self, rounds: Rounds) -> None:
         for piece in self.backlog.pieces(rounds, growth=1 / 64, most=256):
             consulted = self.neural.idle or self.blend_errors.any()  # Else its batches can wait.
@@ -106,7 +114,7 @@ class Switch(Model):
 
     @property
     def _noise_level(self) -> float:
-        return self.noise.level(self.neural.memory.rewards.in_unit_range)
+        return self.noise.level(*self.neural.memory.rewards.levels)
 
     def state(self) -> State:
         return {

@@ -16,6 +16,7 @@ from agents.neural.build import NeuralSettings, build_network, build_trainer
 from agents.neural.networks import members
 from agents.neural.objective import LossSettings, Objective
 from agents.neural.presets import PRESETS
+from agents.neural.replay import Replay
 from agents.neural.trunks import own_trunk
 from agents.neural.uncertainty import MEASURES, Diagonal, Uncertainty, UncertaintySettings
 from agents.paper.blocks import BlockModel
@@ -41,7 +42,7 @@ class DiagonalBelief(Belief):
 
 class NeuralModel(Model):
     Settings = NeuralSettings
-    knows_places = True
+    knows_places = robust = True
     convolutional: ClassVar[bool]
     # The latest rows, values and hidden layer, as `update` often needs what `predict` found.
     _last: tuple[torch.Tensor, ...] | None
@@ -81,7 +82,8 @@ class NeuralModel(Model):
         capacity = max(1, int(self.settings.history_mb * 2**18 / max(task.row_size, ROUND_SIZE)))
         self.memory = Memory(task, options, capacity, thin=True)
         self.idle = False  # While another model decides, nothing needs this one's widths.
-        self._start(seed=int(rng.integers(2**63)))
+        self.objective = Objective(self.loss, self.memory, task)
+        self._start()
 
     def predict(self, inputs: Inputs, widths: bool) -> Belief:
         means, spreads = [], []
@@ -117,13 +119,13 @@ class NeuralModel(Model):
 
     def absorb(self, rounds: Rounds, pace: float) -> None:
         """Take rounds in. `pace` is the share of its usual training that they earn."""
+        in_logits = self.objective.in_logits
         if self.memory.add(rounds):
             self._forget_uncertainty()
         else:
             self._behind += len(rounds)
-        if self.objective.logistic and not self.memory.rewards.in_unit_range:
-            # Logits mean nothing under squared loss, so start again from the history.
-            self._start(seed=int(self.rng.integers(2**63)))
+        if in_logits != self.objective.in_logits:  # Its values have changed their meaning.
+            self._start()
             rounds = self.memory.history.all()
         elif not self.idle:
             self._catch_up(len(rounds) + PIECE, latest=rounds)
@@ -135,6 +137,13 @@ class NeuralModel(Model):
     def practise(self, rounds: int) -> None:
         """Train for about as long as this many rounds can wait, if there is training due."""
         self.trainer.train(self.memory.history, rounds)
+        self._last = None
+
+    def forget(self, heads: np.ndarray) -> None:
+        self.memory.history.drop(heads)
+        self._forget_uncertainty()
+        if isinstance(self.trainer, Replay):
+            self.trainer.forget(heads)
         self._last = None
 
     def state(self) -> State:
@@ -149,7 +158,6 @@ class NeuralModel(Model):
 
     def restore(self, state: State) -> None:
         self.memory.restore(state["memory"])
-        self.objective.logistic &= self.memory.rewards.in_unit_range
         self.rng.bit_generator.state = state["generator"]
         self.network.load_state_dict(state["network"])
         self.trainer.restore(state["trainer"])
@@ -160,10 +168,9 @@ class NeuralModel(Model):
             self._forget_uncertainty()
             self._catch_up(self._behind)
 
-    def _start(self, seed: int) -> None:
+    def _start(self) -> None:
         task, options = self.task, self.options
-        self.objective = Objective(self.loss, self.memory)
-        with seeded(seed, task.device):
+        with seeded(int(self.rng.integers(2**63)), task.device):
             self.network = build_network(task, options, self.convolutional).to(task.device).eval()
             self.trainer = build_trainer(self.network, task, options, self.objective, self.rng)
         self._forget_uncertainty()

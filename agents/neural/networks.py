@@ -7,6 +7,7 @@ from torch import nn
 
 from agents.models.base import Task
 from agents.models.moments import add_rows, spread
+from agents.neural.outline import Outline
 from agents.settings import Count, Fraction, Settings
 
 
@@ -46,6 +47,7 @@ class RewardNetwork(nn.Module):
         self.feature_size = task.input_size if trunk is None else _feature_size(trunk, task)
         self.hidden = nn.Linear(self.feature_size, settings.hidden)
         self.gate = nn.Linear(task.side_size, 2 * settings.hidden) if task.side_size else None
+        self.outline = Outline(task.shape, settings.hidden) if task.is_image else None
         self.output = nn.Linear(settings.hidden, task.heads * (1 + mirrors))
         self.output.weight.data *= 0.01
         self.output.bias.data.zero_()
@@ -63,17 +65,20 @@ class RewardNetwork(nn.Module):
         rows: torch.Tensor,
         mirrored: torch.Tensor | None = None,
         dropout: torch.Tensor | None = None,
+        undistorted: torch.Tensor | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Every head's value, (M, heads), and the hidden layer, (M, hidden).
 
-        Training says which rows are `mirrored`, and gives a factor for each feature. A decision
-        is the mean over each image and its mirror image.
+        Training says which rows are `mirrored`, and gives a factor for each feature and the rows
+        as they were. A decision is the mean over each image and its mirror image.
         """
+        undistorted = rows if undistorted is None else undistorted
         if self.mirrors and mirrored is None:
             inputs, side = self.task.split(rows)
             mirror = inputs.unflatten(1, self.task.shape).flip(3).flatten(1)
             both = torch.cat([rows, torch.cat([mirror, side], dim=1)])
-            values, hidden = self(both, torch.arange(len(both), device=rows.device) >= len(rows))
+            mirrored = torch.arange(len(both), device=rows.device) >= len(rows)
+            values, hidden = self(both, mirrored, None, rows.repeat(2, 1))
             return values.unflatten(0, (2, -1)).mean(0), hidden[: len(rows)]
 
         if self.takes_images:
@@ -85,6 +90,8 @@ class RewardNetwork(nn.Module):
         if self.trunk is not None:
             x = self.trunk(x.clone()).reshape(len(x), -1)  # It may work in place.
         x = self.hidden(x if dropout is None else x * dropout)
+        if self.outline:
+            x = x + self.outline(self.task.split(undistorted)[0])
         if self.gate:
             scale, shift = self.gate(side).chunk(2, dim=1)
             x = x * (1 + scale) + shift
@@ -101,6 +108,8 @@ class RewardNetwork(nn.Module):
 
     def note(self, rows: torch.Tensor) -> None:
         """Take newly observed rows into the statistics that standardise them."""
+        if self.outline:
+            self.outline.note(self.task.split(rows)[0])
         if not len(self.mean):
             return
         self.count += len(rows)
@@ -109,6 +118,10 @@ class RewardNetwork(nn.Module):
         if not self.takes_images and (self.task.is_image or self.task.from_backbone):
             variance[: self.task.input_size] = variance[: self.task.input_size].mean()
         self.gain.copy_(1 / spread(self.mean, variance))
+
+    def input_scales(self) -> list[torch.Tensor]:
+        """The buffers that training does not change."""
+        return [*self.buffers(recurse=False), *(self.outline.buffers() if self.outline else ())]
 
     def _standardise(self, x: torch.Tensor) -> torch.Tensor:
         return ((x - self.mean) * self.gain).clamp(-5, 5)

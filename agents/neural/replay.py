@@ -57,7 +57,7 @@ class Replay:
         self.dropout, self.may_draw = dropout, may_draw
         self.rounds, self.due, self.wins = 0, 0.0, np.zeros(task.heads)
         self.members = members(network)
-        input_scales = {id(x): x for member in self.members for x in member.buffers(recurse=False)}
+        input_scales = {id(x): x for member in self.members for x in member.input_scales()}
         self.learner = copy.deepcopy(network, input_scales).train()
         graphs = settings.cuda_graphs and task.device.type == "cuda"
         self.forward = Graphed(self.learner) if graphs else self.learner
@@ -95,7 +95,7 @@ class Replay:
     def earn(self, new: Rounds, pace: float) -> None:
         """Count the steps that these rounds are worth, at `pace` times the usual number."""
         s = self.settings
-        np.add.at(self.wins, new.heads, new.rewards)
+        np.add.at(self.wins, new.heads, self.objective.wins(new.rewards))
         for _ in range(len(new)):
             self.rounds += 1
             early = s.early_steps * min(1, s.early_rounds / self.rounds)
@@ -116,9 +116,16 @@ class Replay:
             with seeded(int(self.rng.integers(2**63)), device) if self.may_draw else nullcontext():
                 self.step(history.take((-1 - ages).tolist()))
 
+    def forget(self, heads: np.ndarray) -> None:
+        """These heads' outputs start afresh, and training picks up its early pace."""
+        for member in (*self.members, *members(self.learner)):
+            for weights in member.output.parameters():
+                weights.unflatten(0, (-1, self.task.heads))[:, heads] = 0
+        self.rounds = min(self.rounds, self.settings.early_rounds)
+
     def step(self, batch: Rounds) -> None:
         s, tensor = self.settings, self.task.tensor
-        rows = tensor(batch.inputs.rows)
+        rows = plain = tensor(batch.inputs.rows)
         mirrored = self.rng.random(len(batch)) < (0.5 if self.members[0].mirrors else 0)
         if self.distortion:
             images, rest = self.task.split(rows)
@@ -128,11 +135,11 @@ class Replay:
         factors = kept * np.float32(1 / (1 - self.dropout))
 
         with torch.enable_grad():
-            values, _ = self.forward(rows, tensor(mirrored), tensor(factors))
+            values, _ = self.forward(rows, tensor(mirrored), tensor(factors), plain)
             played = values.gather(1, tensor(batch.heads)[:, None])[:, 0]
             loss = self.objective.loss(played, tensor(self.objective.targets(batch)))
             balance = weight_of_balance(self.wins, self.rounds, s.balance)
-            if balance and self.objective.logistic:
+            if balance and self.objective.in_logits:
                 loss = loss + balance * imbalance(values)
             self.optimiser.zero_grad()
             loss.backward()

@@ -83,8 +83,8 @@ def test_a_kernel_that_merges_repeats_is_regression_on_every_round():
     agent = agents.make("cntk-ucb", space, spaces.Discrete(1), max_points=400, lam=2.0, nu=1.0)
     shown, rewards = rng.integers(6, size=1500), rng.integers(2, size=1500)
     agent.observe_batch(inputs[shown], np.zeros(1500, int), rewards)
-    points = agent.model.embed(agent.task.tensor(inputs)).double()
-    kernel = agent.model.kernel(points @ points.T, None, None).numpy()
+    points = agent.model.inner.embed(agent.task.tensor(inputs)).double()
+    kernel = agent.model.inner.kernel(points @ points.T, None, None).numpy()
     weights = np.linalg.solve(kernel[shown][:, shown] + 2 * np.eye(1500), kernel[shown])
     assert agent.scores_batch(inputs).mean[:, 0] == pytest.approx(rewards @ weights, abs=1e-3)
 

@@ -277,7 +277,7 @@ def test_a_constant_added_to_every_reward_changes_no_taste():
         clicks = rng.random(600) < np.where(lower, 0.1, 0.4)
         teach(agent, shown, base + clicks, 1 + lower, kinds[:, None])
         offer = agent.encoder(np.array([0, 1, 0, 1]), np.array([[0], [0], [1], [1]]))
-        found.append(agent.model.clicks.predict(offer, widths=False).reward - base)
+        found.append(agent.model.inner.clicks.predict(offer, widths=False).reward - base)
     assert found[1] == pytest.approx(found[0], abs=0.01)
 
 
@@ -297,4 +297,4 @@ def test_looks_are_cached_only_for_items_without_a_record(toy, layout):
     agent = game.agent("neural-ts", hidden=4, early_steps=0.1, late_steps=0.1)
     arms, winners = game.batch(320)
     agent.observe_batch(arms, 0 * winners, winners == 0)
-    assert not agent.model.clicks._new_looks
+    assert not agent.model.inner.clicks._new_looks

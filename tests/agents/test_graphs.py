@@ -37,7 +37,7 @@ def captures(monkeypatch):
 def pair(game, **settings):
     """An agent with graphs, which a CPU refuses as a setting, and the same one without."""
     graphed, plain = (game.agent("cnn-ucb", device="cpu", adaptive=False, **settings) for _ in "ab")
-    graphed.model.trainer.forward = Graphed(graphed.model.trainer.learner)
+    graphed.model.inner.trainer.forward = Graphed(graphed.model.inner.trainer.learner)
     return graphed, plain
 
 

@@ -50,13 +50,33 @@ def test_a_bad_setting_is_named(toy, options, message):
         toy("context", (1, 8, 8)).agent("cnn-ucb", **options)
 
 
-def test_bytes_are_the_same_picture_as_floats(toy):
-    game = toy("arms", (1, 8, 8))
-    agent = game.agent("cnn-ucb")
-    game.play(agent, 5)
-    picture = game.rng.integers(256, size=(3, 1, 8, 8), dtype=np.uint8)
-    for same in (picture / 255, picture.tolist(), torch.tensor(picture / 1.0, requires_grad=True)):
-        assert np.allclose(agent.scores(picture), agent.scores(same), atol=1e-6)
+BYTES = np.random.default_rng(0).integers(256, size=(2, 1, 8, 8), dtype=np.uint8)
+
+
+def seen(picture, high, dtype):
+    agent = agents.make("lin-ucb", ArmSpace(0, high, BYTES.shape, dtype), spaces.Discrete(2))
+    return agent.encoder(agent.layout.batch_of_one(picture)[0], np.zeros((2, 0))).items
+
+
+@pytest.mark.parametrize("picture", [BYTES, BYTES // 200])
+def test_the_dtype_and_the_space_decide_a_pictures_scale(picture):
+    for given, high, dtype in [
+        (picture, 1, np.float32),
+        (picture / 255, 1, np.float32),
+        (picture, 255, np.uint8),
+        (picture.tolist(), 255, np.uint8),
+        (picture / 255, 255, np.uint8),
+        (torch.tensor(picture / 1.0, requires_grad=True), 255, np.float32),
+    ]:
+        assert seen(given, high, dtype) == pytest.approx(picture.reshape(2, -1) / 255)
+
+
+def test_a_stray_pixel_changes_no_other_and_bytes_as_floats_are_refused():
+    picture = BYTES / 255
+    picture[0, 0, 0, 0] = 2.01
+    assert seen(picture, 1, np.float32) == pytest.approx(picture.reshape(2, -1))
+    with pytest.raises(ValueError, match="divide it by 255"):
+        seen(BYTES / 1.0, 1, np.float32)
 
 
 @pytest.mark.parametrize("explore", [True, False])

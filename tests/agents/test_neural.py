@@ -140,7 +140,7 @@ def test_last_layer_bonus_is_a_direct_solve(toy):
     agent = game.agent("cnn-ucb", loss="squared", lam=0.5, nu=2.0, adaptive=False)
 
     def features(arms):
-        h = np.append(agent.model.network(torch.tensor(arms).view(1, -1))[1].detach(), 1)
+        h = np.append(agent.model.inner.network(torch.tensor(arms).view(1, -1))[1].detach(), 1)
         return h / np.linalg.norm(h)
 
     matrices = np.stack([0.5 * np.eye(agent.settings.hidden + 1)] * 3)
@@ -204,7 +204,7 @@ def test_any_uncertainty_goes_with_the_compact_network(toy, uncertainty, shape):
 
 
 def test_an_ensemble_deals_out_its_rows_and_averages_its_members(toy):
-    network = toy().agent("cnn-ucb", ensemble=3, adaptive=False).model.network
+    network = toy().agent("cnn-ucb", ensemble=3, adaptive=False).model.inner.network
     rows = torch.tensor(toy().batch(6)[0])
     each = torch.stack([member(rows)[0] for member in network.members])
     assert torch.allclose(network(rows)[0], each.mean(0))

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import agents
+from agents.neural.outline import Outline
 
 IMAGE = (3, 8, 8)
 
@@ -192,8 +193,9 @@ def test_the_diagonal_bonus_is_one_backward_pass_per_arm_over_every_trained_weig
     plain = nn.ModuleDict({"trunk": trunk.eval()})
     size = trunk(torch.zeros(1, *IMAGE)).numel()
     plain.update({"hidden": nn.Linear(size, 8), "output": nn.Linear(8, 3)})
+    plain.outline = Outline(IMAGE, 8)
     bonus = {"uncertainty": "diagonal", "lam": 1e-3, "nu": 2.0, "loss": "squared"}
-    head = {"hidden": 8, "augment": 0, "inhibition": False, "adaptive": False}
+    head = {"hidden": 8, "augment": 0, "inhibition": False, "adaptive": False, "robust": False}
     agent = game.agent("cnn-ucb", network=trunk, scale_rewards=False, **bonus, **head)
     weights, u = [w for w in plain.parameters() if w.requires_grad], 1e-3
     for _ in range(4):
@@ -201,7 +203,8 @@ def test_the_diagonal_bonus_is_one_backward_pass_per_arm_over_every_trained_weig
         (arms, winner), squares = game.draw(), []
         for arm in range(3):
             features = plain.trunk(torch.tensor(arms)[None]).flatten()
-            parts = torch.autograd.grad(plain.output(plain.hidden(features).relu())[arm], weights)
+            hidden = plain.hidden(features) + plain.outline(torch.tensor(arms).view(1, -1))[0]
+            parts = torch.autograd.grad(plain.output(hidden.relu())[arm], weights)
             squares.append(torch.cat([part.flatten() for part in parts]) ** 2)
         expected = [(1e-3 * 2 * (g2 / u).sum()).sqrt().item() for g2 in squares]
         assert agent.scores(arms).bonus == pytest.approx(expected, rel=1e-4)

@@ -63,8 +63,16 @@ OTHER_VALUES = (
     | {"early_steps": 0.3, "late_steps": 0.3, "early_rounds": 1, "averaging": 0.0, "augment": 0.0}
     | {"max_steps": 1, "momentum": 0.5}
 )
-# These choose parts, or matter only on a GPU or for noisy rewards.
-TESTED_ELSEWHERE = {"device", "cuda_graphs", "network", "training", "backbone", "adaptive"}
+# These choose parts, or matter only on a GPU or for noisy or odd rewards.
+TESTED_ELSEWHERE = {
+    "device",
+    "cuda_graphs",
+    "network",
+    "training",
+    "backbone",
+    "adaptive",
+    "robust",
+}
 SMALL = {"early_steps": 0.1, "late_steps": 0.0, "hidden": 8, "channels": (2, 2), "max_steps": 2}
 
 

@@ -123,6 +123,10 @@ class ClickModel(Model):
         self._sweep(self._count(rounds))
         self._take_stock()
 
+    def forget(self, heads: np.ndarray) -> None:
+        keys = heads.astype(np.uint64) + 1
+        self.evidence.fade(~np.isin(self.records["key"], keys))
+
     def _take_stock(self) -> None:
         clicks = self.evidence.clicks(self.records["shown"].sum(), self.records["paid"].sum())
         own_spread = self.effects.own_variances[0] ** 0.5
