@@ -33,7 +33,7 @@ class Guard(Model):
     def __init__(
         self, kind: type[Model], task: Task, options: Options, rng: np.random.Generator
     ) -> None:
-        self.task, self.rng, self.build = task, rng, partial(kind.build, task, options, rng)
+        self.task, self.rng, self.new_model = task, rng, partial(kind.build, task, options, rng)
         self.era = self._new_era()
         self.former: Era | None = None  # It returns if the collapse was only an outage.
         self.comeback = Comeback()
@@ -102,7 +102,7 @@ class Guard(Model):
             retries.doubt(rounds[np.isin(rounds.heads, heads)])
 
     def _new_era(self) -> Era:
-        return Era(self.build(), Alarm(self.task.heads), Retries(self.task))
+        return Era(self.new_model(), Alarm(self.task.heads), Retries(self.task))
 
     def state(self) -> State:
         guard = _states(self._parts()) | {

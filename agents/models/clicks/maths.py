@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import expit, logit
 
+Numbers = float | np.ndarray
+
 
 def _normal_nodes(count: int) -> tuple[np.ndarray, np.ndarray]:
     nodes, weights = np.polynomial.hermite_e.hermegauss(count)
@@ -88,7 +90,7 @@ def first_place_misses(
     return ((shown - clicks).clip(min=0) * effects * (1 - rate) / (1 - effects * rate)).sum(1)
 
 
-def surprise(clicks: float, expected: float, ratio: np.ndarray) -> np.ndarray:
+def surprise(clicks: Numbers, expected: Numbers, ratio: Numbers) -> np.ndarray:
     """The log odds that clicks came at `ratio` times the expected rate, and not as expected.
 
     >>> surprise(0, 10, np.array([0.5, 2]))
