@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,14 +17,16 @@ from agents import exploration
 from agents.belief import Belief
 from agents.checkpoint import format
 from agents.exploration import Rule
-from agents.guard.guard import guarded
+from agents.grafting import graft
+from agents.guard.guard import Guard, guarded
 from agents.inputs import checks
 from agents.inputs.encoder import Encoder
-from agents.inputs.items import ItemTable
+from agents.inputs.items import ItemTable, contents
 from agents.inputs.layout import Layout, Offer, catalogue_in
-from agents.inputs.rounds import Inputs, Rounds, pieces
+from agents.inputs.rounds import Rounds, pieces
 from agents.models.base import Model, Situation, State, Task
 from agents.models.places import PlaceLearner
+from agents.pages import Pages, plan
 from agents.settings import Options, Settings, Share, Values
 from agents.torch_modes import find_device, own_modes
 from bandit_envs import Catalogue
@@ -96,6 +98,7 @@ class BanditAgent:
         options.preset = {name: value for name, value in tuned.items() if name not in kept}
 
         self.layout, self.rounds = layout, 0
+        self.attachments: State = {}  # Saved with the agent: how its inputs are encoded, say.
         self.device = find_device(options.take(AgentSettings).device)
         self._lock, self._process = threading.RLock(), os.getpid()
         self.reseed(seed)
@@ -144,18 +147,17 @@ class BanditAgent:
         return Scores(mean[0], bonus[0])
 
     def rank(self, arms: Any, k: int, mask: Any = None, explore: bool = True) -> np.ndarray:
-        """`k` different arms, best first: each is what `act` would choose among those left."""
+        """`k` different arms, best first. Thompson sampling orders them by one draw."""
         offer = self._read(self.layout.batch_of_one(arms))
-        left = checks.mask(mask, 1, offer.arms).copy()
-        if not isinstance(k, int | np.integer) or not 1 <= k <= left.sum():
-            raise ValueError(f"k must be a whole number from 1 to {left.sum()}, not {k!r}")
-        ranking = np.empty(k, np.int64)
+        allowed = checks.mask(mask, 1, offer.arms)
+        if not isinstance(k, int | np.integer) or not 1 <= k <= allowed.sum():
+            raise ValueError(f"k must be a whole number from 1 to {allowed.sum()}, not {k!r}")
         with self._alone():
             belief = self._believe(offer, explore)
-            for place in range(k):
-                ranking[place] = self._draw(offer, self._chances(belief, left, explore), explore)[0]
-                left[0, ranking[place]] = False
-        return ranking
+            if explore:
+                return self.pages(belief, allowed, k).draw(self.rng)
+        scores = np.where(allowed[0], checks.finite(belief.mean[0], "the scores"), -np.inf)
+        return np.lexsort((-self._precedence(offer, 0), -scores))[:k]
 
     def observe(self, arms: Any, action: int, reward: float, position: int | None = None) -> None:
         """Learn that `action`, among `arms`, paid `reward`. Rounds may come in any order.
@@ -207,6 +209,65 @@ class BanditAgent:
             self.model.update(rounds)
             self.rounds += count
 
+    def beliefs(self, arms: Any, explore: bool) -> Iterator[tuple[slice, Belief]]:
+        """What the model believes of a batch of observations, a bounded number at a time."""
+        offer = self._read(arms)
+        for rounds in self._pieces(offer):
+            with self._alone():
+                belief = self._believe(offer.part(rounds), explore)
+            yield rounds, belief
+
+    def pages(self, belief: Belief, allowed: np.ndarray, slots: int) -> Pages:
+        """The pages that `rank` draws from, given a belief about (N, K) arms."""
+        floor = self.settings.floor
+        return plan(self.rule, belief, allowed, slots, self.rounds + 1, floor, self._salt)
+
+    def encode_items(self, catalogue: Catalogue) -> np.ndarray:
+        """What `add_items` takes. This is the slow half, and other threads may act meanwhile."""
+        items, pictures = self.encoder.items, catalogue.pictures
+        if items is None:
+            raise ValueError("only an agent that was made for an ItemSpace takes new items")
+        wanted = self.layout.shape if self.encoder.is_image else None
+        if (found := None if pictures is None else pictures.shape[1:]) != wanted:
+            raise ValueError(f"the agent's items have pictures of shape {wanted}, not {found}")
+        features = items.rows.shape[1] - items.code_size - bool(wanted) * self.task.input_size
+        if (count := len(catalogue.feature_names)) != features:
+            raise ValueError(f"the agent's items have {features} features, not {count}")
+        with own_modes(self.device):
+            return contents(catalogue, self.encoder._table)
+
+    def add_items(self, ids: Sequence[str], encoded: np.ndarray) -> np.ndarray:
+        """Add items to the catalogue, and return their rows. One that is there keeps its record."""
+        assert self.encoder.items
+        with self._alone():
+            self.layout, numbers = self.layout.with_items(ids, encoded)
+            self.encoder.items.put(numbers, ids, encoded)
+        return numbers
+
+    def add_arms(self, count: int) -> None:
+        """Where arms share an input, add this many untried ones after the last."""
+        if not self.layout.shared:
+            raise ValueError("only an agent whose arms share an input has a fixed number of them")
+        with self._alone():
+            heads = self.layout.arms
+            blank, wider = self._untrained(heads), self._untrained(heads + count)
+            try:
+                if heads == 1 and self.rounds:
+                    raise ValueError("it has learnt with a single arm")
+                state = self.state()
+                if isinstance(self.model, Guard):  # The model that it holds in reserve is let go.
+                    state["model"]["guard"]["former"] = None
+                state = graft(state, blank.state(), wider.state(), count)
+                wider.restore(state | {"attachments": self.attachments})
+            except (ValueError, RuntimeError) as error:
+                raise ValueError(f"this {self.name} cannot take more arms: {error}") from error
+            vars(self).update(vars(wider), _lock=self._lock)
+
+    def _untrained(self, arms: int) -> "BanditAgent":
+        twin, layout = copy.copy(self), dataclasses.replace(self.layout, arms=arms)
+        twin.assemble(layout, None, self.presets[0], dict(self.settings), seed=0, strict=False)
+        return twin
+
     def check_spaces(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         """Raise unless the agent can play in these spaces."""
         kind = self.layout.kind if type(observation_space) is spaces.Box else None
@@ -239,12 +300,14 @@ class BanditAgent:
             "salt": self._salt,
             "model": self.model.state(),
             "places": self._places.state() if self._places else None,
-            "items": self.encoder.items._asdict() if self.encoder.items else None,
+            "items": self.encoder.items.state() if self.encoder.items else None,
             "features": self.encoder.cache.state() if self.encoder.backbone else None,
+            "attachments": self.attachments,
         }
 
     def restore(self, state: State) -> None:
         self.rounds, self._salt = state["rounds"], state["salt"]
+        self.attachments = state.get("attachments", {})
         self.reseed(0 if state["generator"] else None)
         if state["generator"]:
             self.rng.bit_generator.state = state["generator"]
@@ -298,7 +361,7 @@ class BanditAgent:
             task,
             feature_size=items.rows.shape[1] - task.input_size,
             code_size=items.code_size,
-            catalogue=Inputs.of(items.rows, keys=items.keys),
+            catalogue=items,
         )
 
     def _read(self, arms: Any) -> Offer:
@@ -309,6 +372,8 @@ class BanditAgent:
         rounds, per_round, *shape = offer.inputs.shape
         flat = offer.inputs.reshape(rounds * per_round, *shape)
         inputs = self.encoder(flat, offer.visitors.repeat(per_round, axis=0))
+        if self.encoder.items:
+            inputs = dataclasses.replace(inputs, offered=per_round)
         belief = copy.copy(self.model.predict(inputs, explore and self.rule.needs_width))
         belief.mean = np.asarray(belief.mean, np.float64).reshape(rounds, offer.arms)
         if belief.width is not None:
@@ -336,14 +401,17 @@ class BanditAgent:
     def _draw(self, offer: Offer, chances: np.ndarray, explore: bool) -> np.ndarray:
         if explore:
             return exploration.draw(chances, self.rng.random(len(chances)))
-        # The generator must not move, so a seeded hash of the round breaks ties.
-        uniforms = np.zeros(len(chances))
-        for tied in np.flatnonzero(chances.max(axis=1) < 1):
-            content = offer.inputs[tied].tobytes() + chances[tied].tobytes()
-            uniforms[tied] = (xxhash.xxh3_64_intdigest(content, self._salt) >> 11) / 2**53
-        return exploration.draw(chances, uniforms)
+        actions = chances.argmax(axis=1)
+        for tied in np.flatnonzero(chances.max(axis=1) < 1).tolist():
+            actions[tied] = np.where(chances[tied] > 0, self._precedence(offer, tied), -1).argmax()
+        return actions
+
+    def _precedence(self, offer: Offer, round: int) -> np.ndarray:
+        """(K,) numbers that break ties. The generator must not move, so they hash the round."""
+        digest = xxhash.xxh3_64_intdigest(offer.inputs[round].tobytes(), self._salt)
+        return np.random.default_rng(digest).random(offer.arms)
 
 
 # What `assemble` builds. Any other attribute is a subclass's own, and is saved as it is.
 _PARTS = {"layout", "rounds", "device", "rng", "encoder", "model", "settings", "rule"}
-_PARTS |= {"_lock", "_process", "_seeded", "_salt", "_places", "task"}
+_PARTS |= {"_lock", "_process", "_seeded", "_salt", "_places", "task", "attachments"}

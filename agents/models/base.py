@@ -12,6 +12,7 @@ import torch
 from agents import settings
 from agents.belief import Belief
 from agents.exploration import Rule
+from agents.inputs.items import ItemTable
 from agents.inputs.rounds import Inputs, Rounds
 from agents.settings import Count, Options, Values
 
@@ -50,7 +51,7 @@ class Task:
     needs_width: bool = True
     feature_size: int = 0
     code_size: int = 0  # An item ends in this many numbers that say only which item it is.
-    catalogue: Inputs | None = None  # Every item that can be offered, if that is known.
+    catalogue: ItemTable | None = None  # Every item that can be offered, if that is known.
     places: Places = field(default_factory=Places)
 
     @property

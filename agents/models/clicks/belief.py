@@ -1,20 +1,25 @@
 """The click model's belief, and how boldly each rule explores with it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from agents.belief import Belief
 from agents.models.clicks.maths import mean_rate
+
+if TYPE_CHECKING:
+    from agents.models.clicks.forecast import Forecast
 
 # In deviations, at the neural models' default ν. A level is its least plus an exponential extra.
 BOUND_NU, BOUND_LEVELS = 0.5, (1.2, 0.6)
 DRAW_NU, DRAW_LEVELS, DRAW_SPREAD = 0.2, (0.1, 0.55), 0.45
 WIDEST = 1.2  # Past this deviation, any untried item would outbid one that is known to pay.
 GOLDEN = (5**0.5 - 1) / 2
+POOL = 2**19 - 1  # A prime, so that no two items' stretches of noise are the same.
 
 
 def daring(clicks_an_item: float, own_spread: float) -> float:
@@ -32,48 +37,76 @@ def level(turns: np.ndarray | int, least: float, extra: float) -> np.ndarray:
     return least - extra * np.log1p(-((0.5 + turns * GOLDEN) % 1))
 
 
-@dataclass(frozen=True)
-class Logits:
-    """The joint normal belief about M items' logits."""
+class Logits(NamedTuple):
+    """The normal belief about M items' logits."""
 
     centre: np.ndarray  # (M,): their means
-    loadings: np.ndarray  # (M, P): on the shared weights' independent normal parts
-    own: np.ndarray  # (M,): the variance of each item's own effect
-    seed: int  # Draws follow from the model's state, so propensities are exact.
-    _drawn: dict[int, np.ndarray] = field(default_factory=dict)
+    deviation: np.ndarray  # (M,)
+    ventures: Callable[[int], np.ndarray]  # (S, M), given how many arms are in each offer
 
-    @cached_property
-    def deviation(self) -> np.ndarray:
-        return np.sqrt(self.own + np.einsum("mp,mp->m", self.loadings, self.loadings))
+    @classmethod
+    def of(cls, centre: np.ndarray, loadings: np.ndarray, own: np.ndarray, seed: int) -> "Logits":
+        """From what `Effects.predict` gives, for one offer after another."""
+        deviation = np.sqrt(own + np.einsum("mp,mp->m", loadings, loadings))
+        return cls(centre, deviation, _Ventures(loadings, own, seed))
 
-    @cached_property
-    def expected(self) -> np.ndarray:
+    @staticmethod
+    def expected(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
         """The logit of each expected rate, which for rare clicks lies above `centre`."""
-        return logit(mean_rate(self.centre, self.deviation**2).clip(1e-12, 1 - 1e-12))
+        return _logit(mean_rate(centre, deviation**2).clip(1e-12, 1 - 1e-12))
 
-    def ventures(self, arms: int) -> np.ndarray:
-        """(M, S) steps from `centre`. Every offer of this many arms in turn gets the same noise.
 
-        Look-alikes rise and fall together. Steps lean upwards, as a low draw teaches nothing.
-        """
-        if arms not in self._drawn:
-            count, weights = min(256, max(64, 2048 // arms)), self.loadings.shape[1]
-            noise = _normals(self.seed, count * (weights + arms)).reshape(-1, count)
-            own = np.sqrt(self.own, dtype=np.float32).reshape(-1, arms, 1) * noise[weights:]
-            steps = self.loadings.astype(np.float32) @ noise[:weights] + own.reshape(-1, count)
-            levels = level(self.seed % 10_007 + np.arange(count), *DRAW_LEVELS)
-            lean = np.outer(self.deviation.astype(np.float32), levels.astype(np.float32))
-            tamed = (WIDEST / self.deviation).clip(max=1).astype(np.float32)
-            self._drawn[arms] = (DRAW_SPREAD * steps + lean) * tamed[:, None]
-        return self._drawn[arms]
+@dataclass(frozen=True)
+class _Ventures:
+    """Drawn only if a rule asks, and then kept, as the same offer often comes again."""
+
+    loadings: np.ndarray
+    own: np.ndarray
+    seed: int
+    drawn: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def __call__(self, arms: int) -> np.ndarray:
+        if arms not in self.drawn:
+            self.drawn[arms] = ventures(self.loadings, self.own, self.seed, arms)
+        return self.drawn[arms]
+
+
+def draw_count(arms: int) -> int:
+    return min(256, max(64, 2048 // arms), max(16, 2**21 // arms))
+
+
+def ventures(
+    loadings: np.ndarray, own: np.ndarray, seed: int, arms: int, first: int = 0
+) -> np.ndarray:
+    """(S, M) steps from the centres, in deviations, for offers of `arms` items from the `first` on.
+
+    `loadings`, (M, P), are on the shared weights' independent normal parts, and `own`, (M,), is the
+    variance of each item's own effect. So look-alikes rise and fall together. Steps lean upwards,
+    as a low draw teaches nothing. They follow from `seed`, so propensities are exact.
+    """
+    count, weights = draw_count(arms), loadings.shape[1]
+    places = weights + (first + np.arange(len(own))) % arms
+    steps = loadings.astype(np.float32) @ _normals(seed, np.arange(weights), count)
+    steps += np.sqrt(own, dtype=np.float32)[:, None] * _normals(seed, places, count)
+    deviation = np.sqrt(own + np.einsum("mp,mp->m", loadings, loadings)).clip(min=1e-9)
+    steps *= (DRAW_SPREAD / deviation).astype(np.float32)[:, None]
+    steps += level(seed % 10_007 + np.arange(count), *DRAW_LEVELS).astype(np.float32)
+    return np.ascontiguousarray(steps.T)
+
+
+def straightened(mean: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The logit on the line through an item's `usual` rate, which is how tastes are fitted."""
+    rate = np.minimum(_expit(usual), 1 - 1e-6)
+    line = _logit(np.minimum(np.maximum(rate + rate * (1 - rate) * (mean - usual), 1e-9), 1 - 1e-6))
+    return np.minimum(np.maximum(line, np.minimum(mean, usual) - 1), np.maximum(mean, usual) + 1)
 
 
 @dataclass(kw_only=True)
 class ClickBelief(Belief):
     logits: Logits
-    chosen: np.ndarray | None  # Which of the logits are on offer, if not all.
     daring: float
     turn: int  # How many rounds have been observed.
+    forecast: "Forecast | None" = None  # If it comes of one for the whole catalogue.
 
     def bonus(self, nu: float) -> np.ndarray:
         """The bound's level is the same for all arms, and varies from round to round.
@@ -82,28 +115,31 @@ class ClickBelief(Belief):
         """
         boldness = nu / BOUND_NU * self.daring * level(self.turn, *BOUND_LEVELS)
         lift = boldness * np.minimum(self.spread(1), WIDEST)
-        return (self._offered(self.logits.centre).reshape(lift.shape) + lift - self.mean).clip(
-            min=0
-        )
+        return (self.logits.centre.reshape(lift.shape) + lift - self.mean).clip(min=0)
 
     def draws(self, nu: float) -> np.ndarray:
-        arms = self.mean.shape[1] if self.chosen is None else len(self.logits.centre)
-        steps = self._offered(self.logits.ventures(arms)) * (nu / DRAW_NU * self.daring)
-        steps += self._offered(self.logits.centre).astype(np.float32)[:, None]
-        return steps.T.reshape(-1, *self.mean.shape)
-
-    def _offered(self, values: np.ndarray) -> np.ndarray:
-        return values if self.chosen is None else values[self.chosen]
+        reach = np.minimum(self.logits.deviation, WIDEST) * (nu / DRAW_NU * self.daring)
+        draws = self.logits.ventures(self.mean.shape[1]) * reach.astype(np.float32)
+        draws += self.logits.centre.astype(np.float32)
+        return draws.reshape(-1, *self.mean.shape)
 
 
-def _normals(seed: int, count: int) -> np.ndarray:
-    """A stretch of a fixed pool is far quicker than fresh numbers, and as good for comparing."""
-    pool = _pool()
-    if count > len(pool) // 2:
-        return np.random.default_rng(seed).standard_normal(count, np.float32)
-    return pool[seed % (len(pool) - count) :][:count]
+def _expit(logits: np.ndarray) -> np.ndarray:
+    """Several times quicker than SciPy's, as is `_logit`."""
+    return 1 / (1 + np.exp(np.minimum(-logits, 80)))
+
+
+def _logit(rates: np.ndarray) -> np.ndarray:
+    return np.log(rates / (1 - rates))
+
+
+def _normals(seed: int, rows: np.ndarray, count: int) -> np.ndarray:
+    """(R, count) stretches of a fixed pool: far quicker than fresh numbers, and as good here."""
+    return _pool()[(seed % POOL + rows * count) % POOL, :count]
 
 
 @cache
 def _pool() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(1 << 19, np.float32)
+    """Row i is the stretch from the i-th number on."""
+    numbers = np.random.default_rng(0).standard_normal(POOL + 256, np.float32)
+    return np.lib.stride_tricks.sliding_window_view(numbers, 256)

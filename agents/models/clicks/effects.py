@@ -28,6 +28,16 @@ class Items(NamedTuple):
     shift: np.ndarray  # (I, J): η
 
 
+class Moments(NamedTuple):
+    """All that is believed of I items' effects θ."""
+
+    means: np.ndarray  # (I, J)
+    covariances: np.ndarray  # (I, J, J)
+    usual: np.ndarray  # (I,): the mean logit for the item's own audience
+    loadings: np.ndarray  # (I, P): as `predict` gives them for the average visitor
+    own: np.ndarray  # (I,): likewise
+
+
 class Effects:
     def __init__(self, looks: int, tastes: int) -> None:
         self.tastes = tastes
@@ -65,6 +75,24 @@ class Effects:
         design = self._design(items.looks, kept)
         mean = design @ self.mean + (kept * own * items.shift).sum(1)
         return mean, design @ self.root, (visitors * own * kept).sum(1).clip(min=0)
+
+    def moments(self, items: Items, audience: np.ndarray) -> Moments:
+        """What `predict` would give for any visitor at all. `audience` is (I, J)."""
+        own = np.where(items.own > 0, items.own, self.own_prior(items.looks))
+        means = own * items.shift
+        loadings = np.empty((len(own), self.tastes, len(self.mean)), np.float32)
+        for taste in range(self.tastes):
+            block = slice(*np.searchsorted(self.taste, [taste, taste + 1]))
+            looks = items.looks[:, : block.stop - block.start]
+            means[:, taste] += looks @ self.mean[block]
+            loadings[:, taste] = looks @ self.root[block].astype(np.float32)
+        keep = items.keep.astype(np.float32)
+        means = np.einsum("ijk,ij->ik", items.keep, means)
+        shared = keep.mT @ (loadings @ loadings.mT) @ keep
+        left = own[:, :, None] * items.keep
+        average = (keep[:, None, :, 0] @ loadings)[:, 0]
+        usual = (means * audience).sum(1)
+        return Moments(means, shared + left, usual, average, left[:, 0, 0].clip(min=0))
 
     def from_looks(self, looks: np.ndarray, visitors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of Bᵀφ·x, which leaves out the own effect."""

@@ -1,5 +1,8 @@
 """What the click model sees of items and of visitors: a few features of each."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -74,16 +77,45 @@ class Looks:
 
 
 class Tastes:
-    """A visitor's standardised features, or their leading components if there are many."""
+    """A visitor's standardised features, or their leading components if there are many.
 
-    def __init__(self, embedding: Embedding) -> None:
-        self.embedding = embedding
-        self.size = 1 + min(embedding.size, TASTES)  # J, which counts a leading constant.
-        self.axes = torch.eye(embedding.size, self.size - 1, dtype=torch.float32)
+    If `growing`, the last features cost nothing for as long as they have only been 0. So a
+    program can leave room for what it does not know of its visitors yet.
+    """
+
+    def __init__(self, embedding: Embedding, growing: bool = False) -> None:
+        self.embedding, self.growing = embedding, growing and embedding.size <= TASTES
+        used = 0 if self.growing else min(embedding.size, TASTES)
+        self.axes = torch.eye(embedding.size, used, dtype=torch.float32)
+
+    @property
+    def size(self) -> int:
+        """J, which counts a leading constant."""
+        return 1 + self.axes.shape[1]
+
+    def notice(self, visitors: np.ndarray) -> bool:
+        """Take up the features that these visitors are the first to have. True if there are any."""
+        used = self.size - 1
+        if not (self.growing and visitors[:, used:].any()):
+            return False
+        new = visitors[:, used : np.flatnonzero(visitors.any(axis=0))[-1] + 1]
+        # The past was all 0, so they keep the mean 0. A rare category's deviation is about a third.
+        largest = np.abs(new).max(axis=0)
+        scale = np.where(np.isin(new, (0, 1)).all(axis=0), 1 / 3, largest / 2)
+        self.embedding.scale[used : used + len(scale)] = torch.from_numpy(scale)
+        self.axes = torch.cat([self.axes, self._unit_axes(used + len(scale))[:, used:]], dim=1)
+        return True
+
+    def _unit_axes(self, used: int) -> torch.Tensor:
+        """The embedding shares a length of 1 among all its features, and these among `used`."""
+        size = self.embedding.size
+        return torch.eye(size, used, dtype=torch.float32) * (size / used) ** 0.5
 
     def fit(self, visitors: np.ndarray) -> None:
         raw = self.embedding.raw(torch.from_numpy(visitors))
         self.embedding.calibrate(raw)
+        if self.growing:
+            self.axes = self._unit_axes(self.size - 1)
         if self.embedding.size > TASTES:
             points = self.embedding.scaled(raw)
             weights = torch.linalg.eigh(points @ points.T)[1].flip(1)[:, :TASTES]
@@ -98,9 +130,21 @@ class Tastes:
             x[:, 1:] = (self.embedding(torch.from_numpy(visitors)) @ self.axes).numpy()
         return x
 
+    def frozen(self) -> Callable[[np.ndarray], np.ndarray]:
+        """What `__call__` is now for plain vectors, in NumPy, where one visitor costs far less."""
+        mean, scale = self.embedding.mean.numpy().copy(), self.embedding.scale.numpy().copy()
+        axes = np.pad(self.axes.numpy() / max(1, self.embedding.size) ** 0.5, ((0, 0), (1, 0)))
+        return partial(_tastes, mean, scale, axes)
+
     def state(self) -> State:
         return {"embedding": self.embedding.state(), "axes": self.axes}
 
     def restore(self, state: State) -> None:
         self.embedding.restore(state["embedding"])
         self.axes = state["axes"]
+
+
+def _tastes(mean: np.ndarray, scale: np.ndarray, axes: np.ndarray, x: np.ndarray) -> np.ndarray:
+    tastes = np.maximum(np.minimum((x - mean) / scale, 5), -5) @ axes
+    tastes[:, 0] = 1
+    return tastes

@@ -1,19 +1,22 @@
 """Each item's logit is a common level, plus a weight on its looks, plus an effect of its own."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from agents.belief import Belief
 from agents.inputs.rounds import Inputs, Rounds, pieces
 from agents.models.base import Model, State, Task
 from agents.models.clicks import maths
-from agents.models.clicks.belief import ClickBelief, Logits, daring
+from agents.models.clicks.belief import ClickBelief, Logits, daring, straightened
 from agents.models.clicks.effects import Effects, Items
 from agents.models.clicks.evidence import Evidence
+from agents.models.clicks.forecast import Forecast
 from agents.models.clicks.looks import LANDMARKS, Looks, Tastes
 from agents.models.clicks.records import MAX_ITEMS
 from agents.models.embedding import Embedding
@@ -47,13 +50,15 @@ class ClickModel(Model):
         self.looks = Looks(
             Embedding.tangent(items, 24, 2, rng) if convolutional else Embedding(items)
         )
-        self.tastes = Tastes(Embedding(visitors))
+        self.tastes = Tastes(Embedding(visitors), growing=task.catalogue is not None)
         self.fixed_looks = not items.row_size or task.catalogue is not None
         if items.row_size and task.catalogue is not None:
             some = rng.permutation(len(task.catalogue))[:LANDMARKS]
             self.looks.fit(self.looks.raw(task.catalogue[some].items))
+        if task.catalogue is not None:
+            task.catalogue.watchers.add(self)
 
-        early = CALIBRATION if self.tastes.size > 1 and not options.given.get("window") else None
+        early = CALIBRATION if visitors.row_size and not options.given.get("window") else None
         self.memory, self.salt = Memory(task, options, early), int(rng.integers(2**62))
         self.effects = Effects(self.looks.size, self.tastes.size)
         self.alarm, self.cursor = np.zeros(len(CHANGES)), 0
@@ -69,7 +74,8 @@ class ClickModel(Model):
         self.records, self.places = self.evidence.records, self.evidence.places
         self.daring = 1.0
         self._new_looks: dict[int, np.ndarray] = {}
-        self._last: tuple[bytes, Logits] | None = None
+        self._last: tuple[bytes, Logits, np.ndarray] | None = None
+        self._forecast: Forecast | None = None
 
     def record(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """Each item's impressions and mean reward, both (M,) and as if in place 1."""
@@ -82,26 +88,25 @@ class ClickModel(Model):
         """`turn` counts the rounds that have been observed, those that wait to be learnt too."""
         if not self.memory.rewards.count:
             ties = np.zeros((len(inputs), self.task.heads))
-            return Belief(ties, ties + 1, self._reward)
-        catalogue, heads = self.task.catalogue, self.task.heads
-        chosen, offer = None, inputs.keys.tobytes() + inputs.visitors.tobytes()
-        listed = catalogue is not None and inputs.table is catalogue.table and self.tastes.size == 1
-        if listed and catalogue is not None and len(catalogue) <= WHOLE_CATALOGUE:
-            chosen, offer, inputs = inputs.index, b"", catalogue
+            return Belief(ties, ties + 1, self._reward())
+        items, heads, arms = len(inputs.table), self.task.heads, inputs.offered
+        if arms and (items <= WHOLE_CATALOGUE or 16 * arms >= items):
+            self._forecast = self._forecast or self._foresee()
+            rows = inputs.index.reshape(-1, min(arms, len(inputs)))
+            return self._forecast.belief(rows, inputs.visitors[::arms], turn)
+        offer = inputs.keys.tobytes() + inputs.visitors.tobytes()
         if self._last is None or self._last[0] != offer:
-            self._last = offer, self._logits(inputs, np.arange(heads)[None].repeat(len(inputs), 0))
-        logits = self._last[1]
-        mean, width = (
-            x[slice(None) if chosen is None else chosen].reshape(-1, heads)
-            for x in (logits.expected, logits.deviation)
-        )
+            logits = self._logits(inputs, np.arange(heads)[None].repeat(len(inputs), 0))
+            self._last = offer, logits, Logits.expected(*logits[:2])
+        _, logits, expected = self._last
+        mean, width = expected.reshape(-1, heads), logits.deviation.reshape(-1, heads)
         return ClickBelief(
-            mean, width, self._reward, logits=logits, chosen=chosen, daring=self.daring, turn=turn
+            mean, width, self._reward(), logits=logits, daring=self.daring, turn=turn
         )
 
     def expect(self, rounds: Rounds) -> np.ndarray:
         """The expected reward of each of these rounds, in its place, (M,)."""
-        rates = expit(self._logits(rounds.inputs, rounds.heads[:, None]).expected)
+        rates = expit(Logits.expected(*self._logits(rounds.inputs, rounds.heads[:, None])[:2]))
         low, span = self.memory.rewards.bounds
         return low + span * rates * self.places.of(rounds.places)
 
@@ -109,6 +114,8 @@ class ClickModel(Model):
         """`expected` is what `expect` gave for these rounds. With it, changes are noticed."""
         rewards, before = self.memory.rewards, self.memory.rewards.count
         stale = self.memory.add(rounds)
+        if self.tastes.notice(self._visitors(rounds.inputs)):
+            self._widen()
         doubled = before.bit_length() < rewards.count.bit_length() and rewards.count <= CALIBRATION
         if self.tastes.size > 1 and (doubled or not before):
             past = self.memory.history.all() if before else rounds
@@ -131,6 +138,7 @@ class ClickModel(Model):
         clicks = self.evidence.clicks(self.records["shown"].sum(), self.records["paid"].sum())
         own_spread = self.effects.own_variances[0] ** 0.5
         self.daring, self._last = daring(clicks / max(1, len(self.records)), own_spread), None
+        self._forecast = None
 
     def _count(self, rounds: Rounds) -> np.ndarray:
         """Add rounds to their items' records, and return those items' slots."""
@@ -156,11 +164,51 @@ class ClickModel(Model):
                 self._new_looks.clear()
                 self.records["looks"] = np.zeros((self.records.size, looks.size + 1), np.float32)
                 self.records["looks"][slots] = looks(raw)
-                self.effects.clear(looks.size)
-                items = self._items(slots)
-                self.effects.replace(self._items(0 * slots), items)
+                self._refit_weights()
                 return
         self.records["looks"][slots] = looks(raw)
+
+    def restock(self, rows: np.ndarray) -> None:
+        """These rows of the catalogue are new, or have changed."""
+        catalogue, looks, records = self.task.catalogue, self.looks, self.records
+        assert catalogue is not None
+        grown = len(catalogue) >= min(1.3 * len(looks.landmarks), LANDMARKS)
+        if looks.embedding.size and grown and not looks.settled:
+            rows = np.arange(len(catalogue))
+            some = np.linspace(0, len(rows) - 1, min(len(rows), LANDMARKS), dtype=int)
+            looks.fit(looks.raw(catalogue[some].items))
+            records["looks"] = np.zeros((records.size, looks.size + 1), np.float32)
+        for key in catalogue.keys[rows].tolist():
+            self._new_looks.pop(key, None)
+        slots = records.find(catalogue.keys[rows])
+        for piece in catalogue[rows[slots > 0]].split(catalogue.rows.shape[1]):
+            records["looks"][records.find(piece.keys)] = looks(looks.raw(piece.items))
+        if slots.any() or len(rows) == len(catalogue):
+            self._refit_weights()
+        self._take_stock()
+
+    def _widen(self) -> None:
+        """Make room for features of visitors that have been 0 until now."""
+        records, extra = self.records, self.tastes.size - self.effects.tastes
+        if self.effects.tastes == 1:  # These sums are kept only where there are visitors.
+            shown = records["shown"]
+            records["audience"][:, 0, 0] = shown @ self.places.of(np.arange(shown.shape[1]))
+            records["visits"][:, 0] = shown.sum(1)
+            records["response"][:, 0] = records["paid"].sum(1)
+        records["keep"] = records["keep"] - np.eye(self.effects.tastes)
+        for name in ("audience", "visits", "response", "own", "keep", "shift"):
+            column = records[name]
+            records[name] = np.pad(column, [(0, 0)] + [(0, extra)] * (column.ndim - 1))
+        records["keep"] += np.eye(self.tastes.size)
+        self.effects.tastes = self.evidence.tastes = self.tastes.size
+        self._refit_weights()
+
+    def _refit_weights(self) -> None:
+        """From every record afresh, as the looks or the tastes are no longer the same."""
+        self.effects.clear(self.looks.size)
+        slots = self.records.used()
+        for piece in pieces(len(slots), self.tastes.size**2 + len(self.effects.mean)):
+            self.effects.replace(self._items(0 * slots[piece]), self._items(slots[piece]))
 
     def _sweep(self, touched: np.ndarray) -> None:
         """Refit these items, and as many others in turn as is cheap."""
@@ -198,23 +246,35 @@ class ClickModel(Model):
         size = heads.shape[1] * (self.tastes.size**2 + len(self.effects.mean))
         parts = [self._moments(inputs[piece], heads[piece]) for piece in pieces(len(inputs), size)]
         centre, loadings, own = map(np.concatenate, zip(*parts, strict=True))
-        seed = (self.salt + self.memory.rewards.count * 0x9E3779B97F4A7C15) % 2**63
-        return Logits(centre, loadings, own, seed)
+        return Logits.of(centre, loadings, own, self._seed)
 
     def _moments(self, inputs: Inputs, heads: np.ndarray) -> tuple[np.ndarray, ...]:
+        items, slots = self._offered(inputs, heads)
+        visitors = self.tastes(self._visitors(inputs)).repeat(heads.shape[1], axis=0)
+        mean, loadings, own = self.effects.predict(items, visitors)
+        if self.tastes.size > 1:
+            mean = straightened(mean, self.effects.predict(items, self.evidence.audience(slots))[0])
+        return mean, loadings, own
+
+    def _foresee(self) -> Forecast:
+        catalogue, tastes = self.task.catalogue, self.tastes
+        assert catalogue is not None
+        size = tastes.size * (tastes.size + len(self.effects.mean)) + catalogue.rows.shape[1]
+        offered = (self._offered(p, np.zeros((len(p), 1))) for p in catalogue[:].split(size))
+        parts = (self.effects.moments(items, self.evidence.audience(at)) for items, at in offered)
+        return Forecast(parts, len(catalogue), tastes, self._reward(), self.daring, self._seed)
+
+    def _offered(self, inputs: Inputs, heads: np.ndarray) -> tuple[Items, np.ndarray]:
+        """What is known of each input's (M, H) heads, and their slots."""
         slots = self.records.find(self.task.item_keys(inputs, heads))
         items = self._items(slots)
         if len(new := np.flatnonzero(slots == 0)):
             items.looks[new] = self._looks_of(inputs[new // heads.shape[1]])
-        visitors = self.tastes(self._visitors(inputs)).repeat(heads.shape[1], axis=0)
-        mean, loadings, own = self.effects.predict(items, visitors)
-        if self.tastes.size > 1:  # Tastes were fitted as a line through the item's mean rate.
-            usual = self.effects.predict(items, self.evidence.audience(slots))[0]
-            rate = expit(usual).clip(1e-9, 1 - 1e-9)
-            line = rate + rate * (1 - rate) * (mean - usual)
-            floor, ceiling = expit(np.minimum(mean, usual) - 1), expit(np.maximum(mean, usual) + 1)
-            mean = logit(line.clip(floor, ceiling).clip(1e-9, 1 - 1e-9))
-        return mean, loadings, own
+        return items, slots
+
+    @property
+    def _seed(self) -> int:
+        return (self.salt + self.memory.rewards.count * 0x9E3779B97F4A7C15) % 2**63
 
     def _looks_of(self, inputs: Inputs) -> np.ndarray:
         """Of items that have no record. They may be offered again and again, so they are kept."""
@@ -242,9 +302,9 @@ class ClickModel(Model):
     def _visitors(self, inputs: Inputs) -> np.ndarray:
         return inputs.rows if self.task.heads > 1 else inputs.visitors
 
-    def _reward(self, logits: np.ndarray) -> np.ndarray:
-        low, span = self.memory.rewards.bounds
-        return low + span * expit(logits)
+    def _reward(self) -> Callable[[np.ndarray], np.ndarray]:
+        """From logits to rewards, on today's scale."""
+        return partial(_scaled_rate, *self.memory.rewards.bounds)
 
     def state(self) -> State:
         parts = {name: part.state() for name, part in self._parts().items()}
@@ -256,6 +316,7 @@ class ClickModel(Model):
         }
 
     def restore(self, state: State) -> None:
+        self.effects.tastes = self.evidence.tastes = 1 + state["tastes"]["axes"].shape[1]
         self.effects.clear(1 + state["looks"]["axes"].shape[1])
         for name, part in self._parts().items():
             part.restore(state[name])
@@ -266,3 +327,7 @@ class ClickModel(Model):
     def _parts(self) -> dict[str, Any]:
         features = {"looks": self.looks, "tastes": self.tastes}
         return {"memory": self.memory, "effects": self.effects, "records": self.records} | features
+
+
+def _scaled_rate(low: float, span: float, logits: np.ndarray) -> np.ndarray:
+    return low + span * expit(logits)
