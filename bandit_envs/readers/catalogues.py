@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,71 @@ from bandit_envs.catalogue import Catalogue
 from bandit_envs.readers.pictures import SIZE, find_pictures, load_pictures, picture_shape
 
 if TYPE_CHECKING:  # The table readers import pyarrow, so they load only when a table is read.
-    from bandit_envs.readers.tables import Table
+    from bandit_envs.readers.tables import Feature, Table
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Items as they were written down: ids, pictures' paths, and columns that are not yet encoded.
+
+    `categorical` names the columns of numbers that are codes.
+    """
+
+    ids: list[str]
+    pictures: list[Path] | None
+    features: Table
+    categorical: Collection[str] = ()
+    picture_cells: Table | None = None  # So that an error can name the row of a bad picture.
+
+    def take(self, rows: np.ndarray) -> Listing:
+        return Listing(
+            [self.ids[row] for row in rows],
+            self.pictures and [self.pictures[row] for row in rows],
+            self.features.take(rows),
+            self.categorical,
+            self.picture_cells and self.picture_cells.take(rows),
+        )
+
+    def fit(self) -> list[Feature]:
+        """The encoding of the columns, with a warning about those that give no feature."""
+        from bandit_envs.readers.tables import fit_features, row_ids
+
+        table = self.features
+        numbering = row_ids(table) if table.columns else []
+        useful = [name for name in table.columns if name not in numbering]
+        features = fit_features(table, useful, self.categorical)
+        kept = {feature.column for feature in features}
+        if unused := [column for column in table.columns if column not in kept]:
+            warnings.warn(
+                f"{table.path}: left out {', '.join(map(repr, unused))}. A column gives no feature "
+                "if it numbers the rows, has one value, or is text that never repeats; "
+                "list it under drop",
+                stacklevel=4,
+            )
+        return features
+
+    def catalogue(self, features: Sequence[Feature], size: int, spare: int = 0) -> Catalogue:
+        """The items under this encoding, with their pictures read."""
+        from bandit_envs.readers.tables import encode
+
+        names = [name for feature in features for name in feature.names]
+        values = encode(self.features, features)
+        paths, pictures, picture_of = self._read_pictures(size) if self.pictures else [None] * 3
+        more: dict[str, Any] = {"paths": paths, "spare": spare, "listing": self}
+        return Catalogue(self.ids, values, pictures, picture_of, feature_names=names, **more)
+
+    def _read_pictures(self, size: int) -> tuple[Any, ...]:
+        """The distinct files, their (U, 3, size, size) pixels, and each item's index among them."""
+        from bandit_envs.readers.decoding import UnreadablePicture
+
+        paths, picture_of = _distinct(self.pictures or [])
+        try:
+            return paths, load_pictures(paths, size), picture_of
+        except (UnreadablePicture, PermissionError) as error:
+            if cells := self.picture_cells:
+                wrong = picture_of == paths.index(Path(error.filename))
+                cells.refuse(cells.find(0), wrong, f"is unusable: {error}")
+            raise
 
 
 def read_catalogue(
@@ -38,13 +103,30 @@ def read_catalogue(
         separator: That of a text file. By default it is found.
         decimal: The decimal mark, "." or ",". By default it is found.
     """
+    picture_shape(size)
+    listing = read_listing(source, drop, categorical, separator, decimal)
+    return listing.catalogue(listing.fit(), size)
+
+
+def read_listing(
+    source: Any,
+    drop: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
+    separator: str | None = None,
+    decimal: str | None = None,
+) -> Listing:
+    """The first half of `read_catalogue`, which opens no picture."""
+    from bandit_envs.readers.tables import Table
+
     if isinstance(source, str | os.PathLike) and (folder := Path(source).expanduser()).is_dir():
         if drop or categorical or separator or decimal:
             raise ValueError(
                 f"{folder} is a folder, and the options are for the columns of a table"
             )
-        return _from_folder(folder.absolute(), size)
-    return from_table(item_table(source, separator, decimal), size, drop, categorical)
+        found = find_pictures(folder := folder.absolute())
+        ids = [path.relative_to(folder).as_posix() for path in found]
+        return Listing(ids, found, Table(folder, {}, np.arange(1, len(ids) + 1)))
+    return _listed(item_table(source, separator, decimal), drop, categorical)
 
 
 def item_table(source: Any, separator: str | None, decimal: str | None) -> Table:
@@ -60,30 +142,39 @@ def from_table(
     table: Table, size: int, drop: str | Sequence[str], categorical: str | Sequence[str]
 ) -> Catalogue:
     picture_shape(size)
-    ids = _ids(table)
-    dropped = set(map(table.find, column_names(drop)))
-    picture = table.get("picture")
-    used = {table.find("id"), picture, *dropped}
-    names, features = _features(
-        table,
-        [name for name in table.columns if name not in used],
-        set(map(table.find, column_names(categorical))),
-    )
-    if picture is None or picture in dropped:
-        return Catalogue(ids, features, feature_names=names)
-    paths, pictures, picture_of = _pictures(table, picture, size)
-    return Catalogue(ids, features, pictures, picture_of, feature_names=names, paths=paths)
+    listing = _listed(table, drop, categorical)
+    return listing.catalogue(listing.fit(), size)
+
+
+def listing_of(
+    table: Table, ids: list[str], picture: str | None, skip: set[str], categorical: Collection[str]
+) -> Listing:
+    """The table's items. Every column but `picture` and those to `skip` is a feature."""
+    columns = {name: c for name, c in table.columns.items() if name not in {picture, *skip}}
+    features = replace(table, columns=columns)
+    if picture is None or picture in skip:
+        return Listing(ids, None, features, categorical)
+    why = "where a picture is needed; give every item one, or drop the column"
+    cells, folder = table.texts(picture, why), table.path.absolute().parent
+    # A table that was made on Windows has backslashes.
+    files = {cell: folder / cell.replace("\\", "/") for cell in dict.fromkeys(cells)}
+    picture_cells = replace(table, columns={picture: table.columns[picture]})
+    return Listing(ids, [files[cell] for cell in cells], features, categorical, picture_cells)
 
 
 def column_names(columns: str | Sequence[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
 
 
-def _from_folder(folder: Path, size: int) -> Catalogue:
-    found = find_pictures(folder)
-    paths, picture_of = _distinct(found)
-    ids = [path.relative_to(folder).as_posix() for path in found]
-    return Catalogue(ids, None, load_pictures(paths, size), picture_of, paths=paths)
+def _listed(table: Table, drop: str | Sequence[str], categorical: str | Sequence[str]) -> Listing:
+    ids, skip = _ids(table), {table.find("id"), *map(table.find, column_names(drop))}
+    codes = set(map(table.find, column_names(categorical)))
+    listing = listing_of(table, ids, table.get("picture"), skip, codes)
+    if listing.pictures and (cells := listing.picture_cells):
+        missing = {path for path in set(listing.pictures) if not os.path.isfile(path)}  # noqa: PTH113
+        wrong = np.array([path in missing for path in listing.pictures])
+        cells.refuse(cells.find(0), wrong, f"is no file in {table.path.absolute().parent}")
+    return listing
 
 
 def _ids(table: Table) -> list[str]:
@@ -95,43 +186,6 @@ def _ids(table: Table) -> list[str]:
             why = f"is also the id of data row {table.rows[first]}"
             table.refuse(name, np.arange(len(ids)) == row, why)
     return ids
-
-
-def _features(
-    table: Table, columns: list[str], categorical: Collection[str]
-) -> tuple[list[str], np.ndarray]:
-    """The features' names, and their values (N, F)."""
-    from bandit_envs.readers.tables import encode, fit_features, row_ids
-
-    numbering = row_ids(table)
-    features = fit_features(table, [c for c in columns if c not in numbering], categorical)
-    kept = {feature.column for feature in features}
-    if unused := [column for column in columns if column not in kept]:
-        warnings.warn(
-            f"{table.path}: left out {', '.join(map(repr, unused))}. A column gives no feature if "
-            "it numbers the rows, has one value, or is text that never repeats; list it under drop",
-            stacklevel=4,
-        )
-    return [name for feature in features for name in feature.names], encode(table, features)
-
-
-def _pictures(table: Table, name: str, size: int) -> tuple[list[Path], np.ndarray, np.ndarray]:
-    """The distinct files, their pixels (U, 3, size, size), and each row's index (N,) among them."""
-    from bandit_envs.readers.decoding import UnreadablePicture
-
-    cells = table.texts(name, "where a picture is needed; give every item one, or drop the column")
-    folder = table.path.absolute().parent
-    # A table that was made on Windows has backslashes.
-    files = {cell: folder / cell.replace("\\", "/") for cell in dict.fromkeys(cells)}
-    missing = {cell for cell, path in files.items() if not os.path.isfile(path)}  # noqa: PTH113
-    table.refuse(name, np.array([cell in missing for cell in cells]), f"is no file in {folder}")
-
-    paths, picture_of = _distinct([files[cell] for cell in cells])
-    try:
-        return paths, load_pictures(paths, size), picture_of
-    except (UnreadablePicture, PermissionError) as error:
-        table.refuse(name, picture_of == paths.index(Path(error.filename)), f"is unusable: {error}")
-        raise
 
 
 def _distinct(paths: Sequence[Path]) -> tuple[list[Path], np.ndarray]:

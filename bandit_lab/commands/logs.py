@@ -103,7 +103,7 @@ def print_estimates(
     files = sorted(path.rglob("*.safetensors")) if path.is_dir() else [path]
     if not (files := [f for f in files if f == path or not f.name.startswith("checkpoint-")]):
         raise ValueError(f"{path} holds no saved agent")
-    log, summaries, left_out = _read(source), [], []
+    log, precision, summaries, left_out = _read(source), source.precision, [], []
     for file in files:
         try:
             policy = opener.open(file, logs.load_policy)
@@ -111,7 +111,7 @@ def print_estimates(
             left_out.append(str(error))
             continue
         try:
-            result = logs.evaluate(policy, log, after=after, unseen=unseen)
+            result = logs.evaluate(policy, log, after=after, unseen=unseen, precision=precision)
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from error
         agent = {"agent": policy.agent.name, "settings": all_settings(policy.agent, {})}

@@ -4,13 +4,14 @@ from bandit_lab.logs.arms import read_arms
 from bandit_lab.logs.estimators import Estimate, estimate
 from bandit_lab.logs.evaluation import Evaluation, evaluate
 from bandit_lab.logs.log import Columns, Log, read_log
-from bandit_lab.logs.policy import Policy, load_policy, warm_start
+from bandit_lab.logs.policy import Learnt, Policy, load_policy, warm_start
 from bandit_lab.logs.writing import write_log
 
 __all__ = [
     "Columns",
     "Estimate",
     "Evaluation",
+    "Learnt",
     "Log",
     "Policy",
     "estimate",

@@ -1,26 +1,21 @@
 """A log's arms: the file that describes them, and which ones each row was offered."""
 
-import re
+import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
+from bandit_envs.readers.catalogues import Listing, listing_of
 from bandit_envs.readers.tables import LIST_SEPARATOR, Table, read_table
-from bandit_envs.readers.tables.table import as_id
+from bandit_lab.logs.cells import as_written
+from bandit_lab.logs.ids import in_order, refuse_lookalikes, split_ids
 
 NO_ARM = -1
 MAX_MENU_CELLS = 200_000_000
-
-
-@dataclass(frozen=True)
-class Arms:
-    """An arms file: each arm's id, and its picture or its columns of features."""
-
-    ids: list[str]
-    pictures: list[Path] | None
-    features: Table
 
 
 @dataclass(frozen=True)
@@ -49,63 +44,76 @@ def arms_path(log: Path) -> Path:
 
 
 def read_arms(
-    path: str | Path,
+    path: Any,
     id: str = "id",
     picture: str = "picture",
     action: str = "action",
     decimal: str | None = None,
-) -> Arms:
-    """Read an arms file. Its ids are in the column `id`, or in one named as the log's `action`."""
-    table = read_table(path, header=True, decimal=decimal)
-    key = table.find((id == "id" and table.get(action)) or id)
+    categorical: Collection[str] = (),
+) -> Listing:
+    """Read an arms file. Those of its columns that are `categorical` hold codes.
+
+    Its ids are in the column `id`, or in one named as the log's `action`, or else in the first
+    that can hold them.
+    """
+    table = as_written(read_table(path, header=True, decimal=decimal))
+    pictures = table.get(picture) if picture == "picture" else table.find(picture)
+    key = table.find(id) if id != "id" else table.get(action) or table.get(id)
+    key = key or _likely_ids(table, pictures)
     ids, codes = table.ids(key)
     table.refuse(key, codes != np.arange(len(codes)), "is listed twice")
-
-    pictures = None
-    if column := table.get(picture) if picture == "picture" else table.find(picture):
-        table.refuse(column, table.columns[column].is_null(), "where a picture's path is needed")
-        pictures = [table.path.parent / str(name) for name in table.columns[column].to_pylist()]
-    features = {
-        name: cells
-        for name, cells in table.columns.items()
-        if name not in (key, "#0") and pictures is None
-    }
-    return Arms(ids, pictures, replace(table, columns=features))
+    return listing_of(
+        table, ids, pictures, {key, "#0"}, {*filter(None, map(table.get, categorical))}
+    )
 
 
-def read_offers(table: Table, action: str, offered: str | None, arms: Arms | None) -> Offers:
+def read_offers(table: Table, action: str, offered: str | None, arms: Listing | None) -> Offers:
     """With no `offered` column, every row was offered every arm."""
     shown_ids, shown = table.ids(action)
-    texts, menu = table.ids(offered) if offered else ([], np.zeros(len(table), int))
-    seen = {*shown_ids, *(as_id(id) for text in texts for id in text.split(LIST_SEPARATOR))} - {""}
-    ids = arms.ids if arms else _in_order(seen)
+    lists, menu = _menus(table, offered)
+    listed_ids, in_menu, listed = split_ids(lists)
+    seen = {*shown_ids, *listed_ids}
+    ids = arms.ids if arms else in_order(seen)
     index = {id: i for i, id in enumerate(ids)}
-    if arms and (unknown := seen - index.keys()):
-        raise ValueError(f"{table.path} has the arm {min(unknown)!r}, and {arms.features.path} not")
+    unlisted = sorted(seen - index.keys()) if arms else ids
+    refuse_lookalikes(unlisted, ids if arms else [], table.path)
+    if arms and unlisted:
+        raise ValueError(f"{table.path} has the arm {unlisted[0]!r}, and {arms.features.path} not")
     shown = np.array([index[id] for id in shown_ids])[shown]
     if not offered:
         return Offers(ids, np.arange(len(ids))[None], menu, shown)
 
-    width = max(text.count(LIST_SEPARATOR) for text in texts) + 1
-    if len(texts) * width > MAX_MENU_CELLS:
-        raise ValueError(f"{table.path}: the lists in {offered!r} exceed {MAX_MENU_CELLS:,} arms")
-    menus = np.full((len(texts), width), NO_ARM, np.int32)
-    for row, text in zip(menus, texts, strict=True):
-        listed = dict.fromkeys(filter(None, map(as_id, text.split(LIST_SEPARATOR))))
-        row[: len(listed)] = [index[id] for id in listed]
-    places = np.full(len(table), NO_ARM)
-    for place in range(width):
-        places[menus[menu, place] == shown] = place
+    listed = np.array([index[id] for id in listed_ids], int)[listed]
+    pairs, first = np.unique(in_menu * len(ids) + listed, return_index=True)
+    wanted = menu * len(ids) + shown
     why = f"is not among the arms in {offered!r}, which lists ids like a{LIST_SEPARATOR}b"
-    table.refuse(action, places == NO_ARM, why)
-    return Offers(ids, menus, menu, places)
+    table.refuse(action, ~np.isin(wanted, pairs), why)
+    kept = np.sort(first)  # An arm that a list repeats is offered once.
+    in_menu, listed = in_menu[kept], listed[kept]
+    places = np.arange(len(kept)) - np.searchsorted(in_menu, in_menu)
+    if len(lists) * (places.max() + 1) > MAX_MENU_CELLS:
+        raise ValueError(f"{table.path}: the lists in {offered!r} exceed {MAX_MENU_CELLS:,} arms")
+    menus = np.full((len(lists), places.max() + 1), NO_ARM, np.int32)
+    menus[in_menu, places] = listed
+    return Offers(ids, menus, menu, places[kept.searchsorted(first[pairs.searchsorted(wanted)])])
 
 
-def _in_order(ids: set[str]) -> list[str]:
-    """As environments order their classes, so that an agent from one keeps its actions.
+def _menus(table: Table, offered: str | None) -> tuple[pa.Array, np.ndarray]:
+    """The distinct lists of arms, and each row's index (N,) among them."""
+    if offered is None:
+        return pa.array([""]), np.zeros(len(table), int)
+    if pa.types.is_dictionary((cells := table.columns[offered]).type):
+        table.refuse(offered, cells.is_null(), "where an id is needed")
+        return cells.dictionary, cells.indices.to_numpy().astype(int)
+    texts, menu = table.ids(offered)
+    return pa.array(texts, pa.large_string()), menu
 
-    >>> _in_order({"10", "2", "-1"}), _in_order({"cat", "bird"})
-    (['-1', '2', '10'], ['bird', 'cat'])
-    """
-    numbered = all(re.fullmatch(r"-?[0-9]+", id) for id in ids)
-    return sorted(sorted(ids), key=int if numbered else str)
+
+def _likely_ids(table: Table, picture: str | None) -> str:
+    """A column whose cells all differ: text, or else numbers."""
+    names = [name for name in table.columns if name not in (picture, "#0")]
+    distinct = [name for name in names if len(table.codes(name)[0]) == len(table)]
+    likely = [name for name in distinct if not table.is_numeric(name)] or distinct
+    if len(likely) > 1:
+        warnings.warn(f"{table.path}: took {likely[0]!r} for the ids; id= names them", stacklevel=3)
+    return likely[0] if likely else table.find("id")

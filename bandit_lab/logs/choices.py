@@ -1,41 +1,49 @@
-"""What a frozen agent would have shown in each row of a log."""
+"""What an agent that no longer learns would have shown in each row of a log."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
+from agents.pages import ByScore
 from bandit_lab.logs.arms import NO_ARM
 from bandit_lab.logs.rounds import Rounds
 
-BLOCK_SCORES = 2**21
+BLOCK_VALUES = 2**22
 
 
-def choices(agent: Any, rounds: Rounds, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The agent's chance (N,) of showing each row's arm in its slot, and the reward it expects."""
-    chances, expected = np.empty(len(slots)), np.empty(len(slots))
-    size = max(1, BLOCK_SCORES // int(rounds.action_space.n))
-    for start in tqdm(range(0, len(slots), size), desc="Scoring", delay=1, disable=None):
-        rows = np.arange(start, min(start + size, len(slots)))
-        distinct, copies = rounds.distinct(rows)
-        means = [agent.scores_batch(batch).mean for _, batch in rounds.batches(distinct)]
-        scores = np.where(rounds.masks(rows), np.concatenate(means)[copies], -np.inf)
-        if stuck := np.count_nonzero(np.isfinite(scores).sum(axis=1) <= slots[rows]):
-            raise ValueError(f"{stuck:,} rows or more offer too few of the arms that the agent has")
-        chances[rows], expected[rows] = ranked_chances(scores, rounds.actions[rows], slots[rows])
-    return chances, expected
+class Choices(NamedTuple):
+    """All (N,). The chances are those of showing each row's arm in its slot."""
+
+    greedy: np.ndarray  # As with `explore=False`.
+    exploring: np.ndarray
+    expected: np.ndarray  # The reward that the agent expects of its greedy choice for the slot.
 
 
-def ranked_chances(
-    scores: np.ndarray, actions: np.ndarray, slots: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fill the slots best first, with ties at random: each action's chance, and its slot's score.
-
-    >>> scores = np.array([[0.9, 0.5, 0.5], [0.9, 0.5, 0.5]])
-    >>> ranked_chances(scores, actions=np.array([1, 1]), slots=np.array([0, 1]))
-    (array([0. , 0.5]), array([0.9, 0.5]))
-    """
-    rows = np.arange(len(scores))
-    in_slot = np.sort(scores, axis=1)[rows, -1 - slots]
-    tied = scores == in_slot[:, None]
-    return (tied[rows, actions] & (actions != NO_ARM)) / tied.sum(axis=1), in_slot
+def choices(agent: Any, rounds: Rounds, slots: np.ndarray) -> Choices:
+    found = Choices(*np.zeros((3, len(slots))))
+    depth = int(slots.max()) + 1
+    size = max(1, BLOCK_VALUES // (1 if rounds.context is None else rounds.context[0].size))
+    with tqdm(desc="Scoring", total=len(slots), unit=" rows", delay=1, disable=None) as progress:
+        for start in range(0, len(slots), size):
+            block = np.arange(start, min(start + size, len(slots)))
+            distinct, copies = rounds.distinct(block)  # Each observation is judged once.
+            order = np.argsort(copies, kind="stable")
+            block, copies, done = block[order], copies[order], 0
+            for judged, batch in rounds.batches(distinct):
+                beliefs = agent.beliefs(batch, explore=False), agent.beliefs(batch, explore=True)
+                for (part, plain), (_, bold) in zip(*beliefs, strict=True):
+                    allowed = rounds.masks(judged[part])
+                    its = slice(*copies.searchsorted([done, done + len(allowed)]))
+                    rows, which, done = block[its], copies[its] - done, done + len(allowed)
+                    actions, slot = rounds.actions[rows], slots[rows]
+                    if stuck := np.count_nonzero(allowed.sum(axis=1)[which] <= slot):
+                        raise ValueError(f"{stuck:,} rows offer too few of the agent's arms")
+                    known = actions != NO_ARM
+                    best = ByScore(plain.mean, allowed, min(depth, allowed.shape[1]))
+                    played = agent.pages(bold, allowed, best.slots)
+                    found.greedy[rows] = best.chances(which, actions, slot) * known
+                    found.exploring[rows] = played.chances(which, actions, slot) * known
+                    found.expected[rows] = plain.to_reward(best.in_slot[which, slot])
+                    progress.update(len(rows))
+    return found

@@ -1,43 +1,66 @@
 """How a log's columns become an agent's inputs. It is kept with the agent, for later rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from agents.inputs.layout import Layout
-from bandit_envs import load_pictures
+from bandit_envs import Catalogue, load_pictures
+from bandit_envs.readers.catalogues import Listing
 from bandit_envs.readers.pictures import SIZE
 from bandit_envs.readers.tables import Feature, Table, encode, fit_features
-from bandit_lab.logs.arms import Arms
 from bandit_lab.logs.cells import read_raw, tensor_shape
+from bandit_lab.logs.fields import FieldEncoder, plain_fields, respelt, spellings, table_of
+from bandit_lab.logs.items import arm_fingerprints, fingerprints, spare
 from bandit_lab.logs.log import Log
+
+CONTEXT_PREFIX = "context_"
+WIDE_OFFER = 100  # Past this many arms in an offer, they are encoded once, as a catalogue.
 
 
 @dataclass(frozen=True)
 class Encoding:
     """The features of the context and of the arms. None takes the columns as they are.
 
-    If arms have neither features nor pictures, action i is the arm `arm_ids[i]`.
+    If arms have neither features nor pictures, action i is the arm `arm_ids[i]`. If one tensor
+    cannot tell them apart, or they are many, the agent has a catalogue, and `items` has their
+    fingerprints.
     """
 
     context: list[Feature] | None = None
     arms: list[Feature] | None = None
     arm_ids: list[str] | None = None
     picture_size: int = SIZE
+    items: dict[str, str] | None = None
+    # Given by the policy: it puts arms into the agent's catalogue, and returns their rows.
+    stock: Callable[[Listing], np.ndarray] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def fit(cls, log: Log, picture_size: int = SIZE) -> Self:
-        arms = _fit(log.arms.features) if log.arms else []
-        by_id = arms == [] and not (log.arms and log.arms.pictures)
-        return cls(_fit(log.context), arms, log.offers.ids if by_id else None, picture_size)
+        context = None
+        if not _has_tensor(log.context):
+            context = fit_features(log.context, log.context.columns, log.categorical)
+        if log.arms and _has_tensor(log.arms.features):
+            return cls(context, None, None, picture_size)
+        arms = log.arms.fit() if log.arms else []
+        if not log.arms or not (arms or log.arms.pictures):
+            return cls(context, arms, log.offers.ids, picture_size)
+        both, wide = arms and log.arms.pictures, log.offers.menus.shape[1] > WIDE_OFFER
+        if both or wide or _has_twins(log.arms, arms):
+            prints = dict(zip(log.arms.ids, arm_fingerprints(log.arms), strict=True))
+            return cls(context, arms, None, picture_size, prints)
+        return cls(context, arms, None, picture_size)
 
     @classmethod
     def unscaled(cls, log: Log, layout: Layout) -> Self:
         """For an agent that was not made from a log, whose inputs the log holds as they were."""
+        if layout.ids and not layout.visitor_size and log.context.columns:
+            warnings.warn(f"the agent takes no visitor, so {log.path} gives it none", stacklevel=2)
+            return cls(context=[])
         if not layout.shared:
             return cls(picture_size=layout.shape[-1] if len(layout.shape) == 3 else SIZE)
         numbered = [str(action) for action in range(layout.arms)]
@@ -52,38 +75,79 @@ class Encoding:
         }
         return cls(**saved | features)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {k: v for k, v in asdict(replace(self, stock=None)).items() if k != "stock"}
+
     def encode_context(self, rows: Table) -> np.ndarray | None:
         """(N, ...), or None if there is no context."""
         if lacking := [f.column for f in self.context or [] if not rows.get(f.column)]:
             raise ValueError(f"the agent needs {lacking[:12]} in the context of {rows.path}")
         return _encode(rows, self.context)
 
-    def encode_visitor(self, visitor: Mapping[str, Any]) -> np.ndarray | None:
+    def encode_visitor(self, visitor: Mapping[str, Any] | None = None) -> np.ndarray:
         """The context (C,) of one visitor, given by the log's column names."""
-        cells = {
-            name: pa.array([None if value is None else str(value)], pa.large_string())
-            for name, value in visitor.items()
-        }
-        context = self.encode_context(Table(Path("the visitor"), cells, rows=np.ones(1, int)))
-        return None if context is None else context[0]
+        fields = plain_fields(visitor or {})
+        if self.context is None and visitor:
+            return read_raw(table_of([fields], visitor, "the visitor"), list(visitor))[0]
+        given, known = table_of([], visitor or {}, "the visitor"), {}
+        for feature in self.context or []:
+            column = feature.column
+            if not (name := given.get(column) or given.get(column.removeprefix(CONTEXT_PREFIX))):
+                raise ValueError(f"the agent needs {column!r} in the context of the visitor")
+            if name in fields:
+                known[column] = fields.pop(name)
+            elif not (feature.flag or "" in spellings(feature)):
+                warnings.warn(f"the agent has not learnt what a missing {name} means", stacklevel=2)
+        if fields:
+            warnings.warn(f"the agent does not use the visitor's {list(fields)}", stacklevel=2)
+        if not self.context and self.arm_ids is not None:
+            return np.ones(1, np.float32)  # What the agent has had in place of a context.
+        return self._encoder(known)
 
-    def encode_arms(self, arms: Arms | None) -> np.ndarray | None:
-        """Every arm's picture or features (A, ...), or None if arms are known only by id."""
+    def encode_arms(self, arms: Listing | None) -> np.ndarray | None:
+        """What the agent takes for each arm (A, ...), or None if arms are known only by id.
+
+        That is its picture, its features, or its row in the agent's catalogue, which gains it.
+        """
         if self.arm_ids is not None or arms is None:
             return None
+        if self.items is not None and self.stock:
+            return self.stock(arms)
+        if self.arms is not None and _has_twins(arms, self.arms):
+            warnings.warn(
+                f"the agent cannot tell some arms of {arms.features.path} apart; "
+                "a new warm start with this file can",
+                stacklevel=2,
+            )
         if arms.pictures:
             return load_pictures(arms.pictures, self.picture_size)
         return _encode(arms.features, self.arms)
 
+    def catalogue(self, arms: Listing | None) -> Catalogue | None:
+        """The arms as a catalogue, if the agent has one."""
+        if self.items is None or arms is None:
+            return None
+        arms = replace(arms, features=respelt(arms.features, self.arms or []))
+        return arms.catalogue(self.arms or [], self.picture_size, spare(len(arms.ids)))
 
-def _fit(table: Table) -> list[Feature] | None:
+    @cached_property
+    def _encoder(self) -> FieldEncoder:
+        return FieldEncoder(self.context or [])
+
+
+def _has_tensor(table: Table) -> bool:
     """A tensor column is already an agent's input, so a table that has one is not scaled."""
-    if any(map(tensor_shape, table.columns)):
-        return None
-    return fit_features(table, table.columns)
+    return any(map(tensor_shape, table.columns))
+
+
+def _has_twins(arms: Listing, features: list[Feature]) -> bool:
+    if arms.pictures:
+        return len(set(fingerprints([{}] * len(arms.ids), arms.pictures))) < len(arms.ids)
+    rows = encode(respelt(arms.features, features), features)
+    return len({row.tobytes() for row in rows}) < len(rows)
 
 
 def _encode(table: Table, features: list[Feature] | None) -> np.ndarray | None:
     if features is None:
         return read_raw(table, list(table.columns)) if table.columns else None
-    return encode(table, features) if features else None
+    return encode(respelt(table, features), features) if features else None

@@ -2,7 +2,8 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaincinv, ndtri
+from scipy.optimize import brentq
+from scipy.special import expit, ndtri
 
 Interval = tuple[float, float]
 
@@ -24,23 +25,45 @@ def mean_interval(terms: np.ndarray, least: float, most: float, level: float = 0
     >>> np.round(mean_interval(np.zeros(1000), least=0, most=1), 4)
     array([0.    , 0.0037])
     """
-    tail = (1 - level) / 2
+    tail, (values, counts) = (1 - level) / 2, _grouped(terms)
+    counts = np.append(counts, 1)
     return (
-        _bootstrap_quantile(np.append(terms, least), tail),
-        _bootstrap_quantile(np.append(terms, most), 1 - tail),
+        0 - _upper_quantile(-np.append(values, least), counts, tail),
+        _upper_quantile(np.append(values, most), counts, tail),
     )
 
 
-def _bootstrap_quantile(terms: np.ndarray, share: float) -> float:
-    """A quantile of the Dirichlet-weighted mean, from a gamma curve with its three moments."""
-    n, mean = len(terms), float(terms.mean())
-    squares = (terms - mean) ** 2
-    deviation = float(np.sqrt(squares.mean() / (n + 1)))
-    if deviation < 1e-100:
+def _grouped(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Terms that differ by under 1% of their distance from the mean, as their mean and count."""
+    groups = (terms - terms.mean()).astype(np.float32).view(np.uint32) >> 16
+    counts = np.bincount(groups)
+    used = np.flatnonzero(counts)
+    return np.bincount(groups, terms)[used] / counts[used], counts[used]
+
+
+def _upper_quantile(values: np.ndarray, counts: np.ndarray, tail: float) -> float:
+    """What the Dirichlet-weighted mean passes with the chance `tail`, by the saddle point.
+
+    A curve fitted to its moments would go wrong where one term outweighs the rest.
+    """
+    mean = float(np.average(values, weights=counts))
+    if (reach := values.max() - mean) <= 1e-12 * np.abs(values).max():
         return mean
-    skew = 2 * float(squares @ (terms - mean)) / (n * (n + 1) * (n + 2)) / deviation**3
-    if abs(skew) < 1e-4:
-        return mean + deviation * float(ndtri(share))
-    shape = 4 / skew**2
-    gamma = float(gammaincinv(shape, share if skew > 0 else 1 - share))
-    return mean + deviation * (gamma - shape) * skew / 2
+    x = (values - mean) / reach
+
+    def tilted(log_odds: float) -> tuple[float, float]:
+        """The mean under weights that lean towards large terms, and its normal score."""
+        lean = expit(log_odds)
+        weights = 1 / (1 - lean * x)
+        usual = np.average(weights, weights=counts)
+        weights /= usual
+        point = np.average(weights * x, weights=counts)
+        root = np.sqrt(-2 * counts @ np.log(weights))
+        curvature = lean * usual * np.sqrt(counts @ (weights * (x - point)) ** 2)
+        return point, root + np.log(curvature / root) / root
+
+    slight = min(0.0, np.log(0.05 / np.sqrt(counts @ x**2)))  # A score of about 0.05.
+    if tilted(30)[1] < -ndtri(tail):
+        return float(values.max())
+    log_odds = brentq(lambda lean: tilted(lean)[1] + ndtri(tail), slight, 30, xtol=1e-6)
+    return mean + float(reach * tilted(log_odds)[0])

@@ -1,5 +1,6 @@
 """Reading a log: one row for each arm that was shown, with its reward."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -7,39 +8,58 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
 
-from bandit_envs.readers.tables import Table, read_table
+from bandit_envs.readers.catalogues import Listing, column_names
+from bandit_envs.readers.tables import Table, is_parquet, read_table
 from bandit_envs.readers.tables.table import bare_name
-from bandit_lab.logs.arms import NO_ARM, Arms, Offers, arms_path, read_arms, read_offers
-from bandit_lab.logs.cells import read_rewards, read_times
+from bandit_lab.logs.arms import NO_ARM, Offers, arms_path, read_arms, read_offers
+from bandit_lab.logs.cells import NUMBERS, as_written, read_rewards, read_times
+from bandit_lab.logs.identity import content_keys, event_keys
+
+# The columns that a log may lack, and what else each is usually called.
+OPTIONAL = {"propensity": (), "position": (), "offered": (), "event": ("event_id",)}
 
 
 @dataclass(frozen=True)
 class Columns:
     """What a log calls its columns. `context` lists names, or patterns such as "user_*"."""
 
-    time: str = "time"
+    time: str | None = "time"  # With None, the rows' order is their time.
     action: str = "action"
     reward: str = "reward"
-    propensity: str = "propensity"
-    position: str = "position"
-    offered: str = "offered"
-    context: str | Sequence[str] = "context*"
+    propensity: str | None = "propensity"
+    position: str | None = "position"
+    offered: str | None = "offered"
+    event: str | None = "event"
+    context: str | Sequence[str] | None = "context*"
     id: str = "id"
     picture: str = "picture"
 
+    def __post_init__(self) -> None:
+        for role, value in vars(self).items():
+            names = value if role == "context" and isinstance(value, list | tuple) else [value]
+            optional = value is None and role in (*OPTIONAL, "time", "context")
+            if not (optional or all(isinstance(name, str) for name in names)):
+                raise ValueError(f"{role} must be the name of a column, not {value!r}")
+
     @property
     def patterns(self) -> list[str]:
-        return [self.context] if isinstance(self.context, str) else list(self.context)
+        return column_names(self.context or ())
 
     def mention(self, name: str) -> bool:
-        roles = [self.time, self.action, self.reward, self.propensity, self.position, self.offered]
-        return any(_matches(name, pattern) for pattern in roles + self.patterns)
+        roles = [getattr(self, role) for role in ("time", "action", "reward", *OPTIONAL)]
+        patterns = [*filter(None, roles), *sum(OPTIONAL.values(), ()), *self.patterns]
+        return any(_matches(name, pattern) for pattern in patterns)
 
 
 @dataclass(frozen=True)
 class Log:
-    """Rows in order of time. `slots` are their positions, counted from 0."""
+    """Rows in order of time. `slots` are their positions, counted from 0.
+
+    `keys` tell a row from every other, in any log. They hash its event id, if the log has `events`.
+    """
 
     context: Table
     times: np.ndarray
@@ -47,15 +67,21 @@ class Log:
     propensities: np.ndarray
     slots: np.ndarray
     offers: Offers
-    arms: Arms | None
+    keys: np.ndarray
+    events: pa.Array | None
+    time_kind: str
+    arms: Listing | None
+    categorical: set[str]
     unused: list[str]
 
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        by_row = ("times", "rewards", "propensities", "slots", "offers")
+        by_row = ("times", "rewards", "propensities", "slots", "offers", "keys")
         parts: dict[str, Any] = {name: getattr(self, name)[rows] for name in by_row}
+        if self.events is not None:
+            parts["events"] = self.events.take(np.arange(len(self))[rows])
         return replace(self, context=self.context.take(rows), **parts)
 
     @property
@@ -77,50 +103,101 @@ class Log:
 
 
 def read_log(
-    path: str | Path,
-    arms: str | Path | None = None,
+    path: Any,
+    arms: Any = None,
     *,
+    categorical: str | Sequence[str] = (),
     separator: str | None = None,
     decimal: str | None = None,
     **columns: Any,
 ) -> Log:
-    """Read a CSV, TSV or Parquet log. Other keywords name its columns; see `Columns`.
+    """Read a CSV, TSV or Parquet log, or a data frame. Other keywords name its `Columns`.
 
     `arms` is the file that describes the arms. By default, clicks.csv has clicks.arms.csv or none.
+    `categorical` names columns of numbers that are codes, in the context or in the arms file.
     """
     if unknown := columns.keys() - Columns.__annotations__.keys():
         raise ValueError(
             f"a log has no {min(unknown)!r}, only {', '.join(Columns.__annotations__)}"
         )
-    names = Columns(**columns)
-    table = read_table(
-        path, header=True, separator=separator, decimal=decimal, wanted=names.mention
-    )
-    time, action, reward = map(table.find, (names.time, names.action, names.reward))
-    propensity, position, offered = (
-        table.find(columns[role]) if role in columns else table.get(role)
-        for role in ("propensity", "position", "offered")
-    )
-    roles = {time, action, reward, propensity, position, offered}
-    context = _context_columns(table, names.patterns, roles, required="context" in columns)
+    names, codes = Columns(**columns), column_names(categorical)
+    table = _read_table(path, names, separator, decimal)
+    time = names.time and _find_time(table, names.time)
+    action, reward = table.find(names.action), table.find(names.reward)
+    propensity, position, offered, event = (_find(table, role, columns) for role in OPTIONAL)
+    roles = {time, action, reward, propensity, position, offered, event}
+    in_context = _context_columns(table, names.patterns, roles, required="context" in columns)
+    context = replace(table, columns={name: table.columns[name] for name in in_context})
 
     if arms is None and arms_path(table.path).exists():
         arms = arms_path(table.path)
-    described = None if arms is None else read_arms(arms, names.id, names.picture, action, decimal)
-    offers = read_offers(table, action, offered, described)
+    if arms is not None:
+        arms = read_arms(arms, names.id, names.picture, action, decimal, codes)
+    for name in codes:
+        if not (context.get(name) or (arms and arms.features.get(name))):
+            raise ValueError(f"categorical names {name!r}, which neither context nor arms have")
+    offers = read_offers(table, action, offered, arms)
+    times, time_kind = read_times(table, time) if time else (table.rows.astype(float), NUMBERS)
+    rewards = read_rewards(table, reward)
+    propensities = table.numbers(propensity) if propensity else np.full(len(table), np.nan)
+    slots = _read_slots(table, position, offers) if position else np.zeros(len(table), int)
+    if event:
+        keys = event_keys(table, event, slots)
+    else:
+        keys = content_keys(context, times, offers, slots, rewards)
     log = Log(
-        context=replace(table, columns={name: table.columns[name] for name in context}),
-        times=read_times(table, time),
-        rewards=read_rewards(table, reward),
-        propensities=table.numbers(propensity) if propensity else np.full(len(table), np.nan),
-        slots=_read_slots(table, position, offers) if position else np.zeros(len(table), int),
-        offers=offers,
-        arms=described,
-        unused=[
-            name for name in [*table.columns, *table.skipped] if name not in {*roles, *context}
-        ],
+        *(context, times, rewards, propensities, slots, offers, keys),
+        events=table.columns[event] if event else None,
+        time_kind=time_kind,
+        arms=arms,
+        categorical={*filter(None, map(context.get, codes))},
+        unused=[c for c in [*table.columns, *table.skipped] if c not in {*roles, *in_context}],
     )
     return log if (np.diff(log.times) >= 0).all() else log[np.argsort(log.times, kind="stable")]
+
+
+def _read_table(path: Any, names: Columns, separator: str | None, decimal: str | None) -> Table:
+    """Parquet holds a list of offered arms once, however often it recurs, and it stays so."""
+    lists = None
+    if isinstance(path, str | os.PathLike) and is_parquet(file := Path(path).expanduser()):
+        lists = _text_column(file, names.offered)
+    table = read_table(
+        path,
+        header=True,
+        separator=separator,
+        decimal=decimal,
+        wanted=lambda name: name != lists and names.mention(name),
+    )
+    if lists:
+        [cells] = parquet.read_table(table.path, columns=[lists], read_dictionary=[lists]).columns
+        table = replace(table, columns=table.columns | {lists: cells.combine_chunks()})
+    return as_written(table)
+
+
+def _text_column(path: Path, name: str | None) -> str | None:
+    try:
+        schema = parquet.read_schema(path)
+    except (OSError, pa.ArrowException):
+        return None  # Reading the table says why.
+    if name not in schema.names:
+        return None
+    kind = schema.field(name).type
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return name if kind in (pa.string(), pa.large_string()) else None
+
+
+def _find_time(table: Table, name: str) -> str:
+    try:
+        return table.find(name)
+    except ValueError as error:
+        raise ValueError(f"{error}. If the rows' order is their time, set time=None") from None
+
+
+def _find(table: Table, role: str, given: dict[str, Any]) -> str | None:
+    """An optional column: the one that was named, or else one with a usual name."""
+    if role in given:
+        return given[role] and table.find(given[role])
+    return next(filter(None, map(table.get, [role, *OPTIONAL[role]])), None)
 
 
 def _context_columns(

@@ -1,15 +1,18 @@
 """A log's rows as batches of observations."""
 
+import copy
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, Space, flatdim
 
-from bandit_envs import ArmSpace, BlockSpace, ContextSpace
+from bandit_envs import ArmSpace, BlockSpace, ContextSpace, ItemSpace
 from bandit_envs.labelled import to_blocks
 from bandit_lab.logs.arms import NO_ARM
 from bandit_lab.logs.encoding import Encoding
+from bandit_lab.logs.ids import log_id
 from bandit_lab.logs.log import Log
 
 BATCH_VALUES = 2**21
@@ -22,7 +25,7 @@ class Rounds:
     """Arms with features or pictures are numbered within each row's offer, and others by id.
 
     `blocks` gives a shared context in the paper's encoding. With `items`, the ids in an agent's
-    catalogue, an arm is its row number there.
+    catalogue, an arm is its row number there. Without them, an encoding for a catalogue makes one.
     `actions` (N,) is NO_ARM where the log showed an id that the encoding has never met.
     """
 
@@ -31,6 +34,8 @@ class Rounds:
     ) -> None:
         self.offers, self.blocks = log.offers, blocks
         self.context = encoding.encode_context(log.context)
+        self.catalogue = None if items else encoding.catalogue(log.arms)
+        items = self.catalogue.ids if self.catalogue else items
         self.arms = _rows_among(items, log) if items else encoding.encode_arms(log.arms)
         if self.arms is not None:
             self.actions = log.offers.places
@@ -51,7 +56,10 @@ class Rounds:
             assert self.context is not None
             shape = (int(self.action_space.n),) * 2 * self.blocks + self.context.shape[1:]
             return (BlockSpace if self.blocks else ContextSpace)(*_bounds(self.context), shape)
-        arms = ArmSpace(*_bounds(self.arms), (int(self.action_space.n), *self.arms.shape[1:]))
+        count = int(self.action_space.n)
+        arms: Space = ArmSpace(*_bounds(self.arms), (count, *self.arms.shape[1:]))
+        if self.catalogue:
+            arms = ItemSpace(self.catalogue, count)
         if self.context is None:
             return arms
         return Dict(context=Box(*_bounds(self.context), self.context.shape[1:]), arms=arms)
@@ -62,6 +70,20 @@ class Rounds:
         for start in range(0, len(rows), size):
             batch = rows[start : start + size]
             yield batch, self._observations(batch)
+
+    def shown(self) -> Iterator[tuple[np.ndarray, Batch, np.ndarray]]:
+        """Every row in order, with its action, among no more arms than learning needs."""
+        if self.arms is None:
+            for rows, batch in self.batches(np.arange(len(self.actions))):
+                yield rows, batch, self.actions[rows]
+            return
+        alone, shown = copy.copy(self), self.offers.shown
+        each = np.arange(len(self.offers.ids))[:, None]
+        alone.offers = replace(self.offers, menus=each, menu=shown, places=0 * shown)
+        alone.action_space = Discrete(1)
+        vars(alone).pop("observation_space", None)
+        for rows, batch in alone.batches(np.arange(len(shown))):
+            yield rows, batch, np.zeros(len(rows), int)
 
     def masks(self, rows: np.ndarray) -> np.ndarray:
         """Which actions were on offer, (N, K)."""
@@ -96,7 +118,7 @@ class Rounds:
 
 
 def _rows_among(items: Sequence[str], log: Log) -> np.ndarray:
-    rows = {id: row for row, id in enumerate(items)}
+    rows = {log_id(id): row for row, id in enumerate(items)}
     if unknown := [id for id in log.offers.ids if id not in rows]:
         raise ValueError(f"{log.path} has arms that the agent's catalogue lacks: {unknown[:12]}")
     return np.array([rows[id] for id in log.offers.ids])

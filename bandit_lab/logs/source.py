@@ -11,9 +11,9 @@ import xxhash
 from agents.inputs.layout import Layout
 from bandit_envs.readers.pictures import SIZE
 from bandit_lab.logs.arms import arms_path
-from bandit_lab.logs.log import Log, read_log
-from bandit_lab.logs.policy import rounds_for
+from bandit_lab.logs.log import OPTIONAL, Log, read_log
 from bandit_lab.logs.rounds import Rounds
+from bandit_lab.logs.teaching import rounds_for
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,12 @@ class Source:
     digest: str = ""
 
     def read(self) -> Log:
-        options = {key: value for key, value in self.options.items() if key != "picture_size"}
-        if "context" in options:
-            options["context"] = options["context"].split(",")
+        options = {k: v for k, v in self.options.items() if k not in ("picture_size", "precision")}
+        for key, value in options.items():
+            if key in ("time", "context", *OPTIONAL) and str(value).lower() == "none":
+                options[key] = None
+            elif key in ("context", "categorical"):
+                options[key] = value.split(",")
         log = read_log(self.path, **options)
         return log if self.share == 1 else log.split(self.share)[0]
 
@@ -38,6 +41,13 @@ class Source:
         if not size.isdecimal():
             raise ValueError(f"picture_size must be a whole number, not {size!r}")
         return int(size)
+
+    @property
+    def precision(self) -> float | None:
+        try:
+            return float(self.options["precision"]) if "precision" in self.options else None
+        except ValueError as error:
+            raise ValueError(f"precision must be a number: {error}") from None
 
     def with_digest(self) -> Self:
         """With a hash of the files and options, so that what comes of another log is kept apart."""

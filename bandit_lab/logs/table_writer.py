@@ -12,7 +12,7 @@ from pyarrow import csv, parquet
 
 from agents.files import atomic_write
 from bandit_envs.readers.tables import LIST_SEPARATOR, is_parquet
-from bandit_lab.logs.cells import tensor_name
+from bandit_lab.logs.cells import FORMULA, tensor_name
 
 BUFFER_VALUES = 2**20
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -23,6 +23,7 @@ class Rows:
 
     def __init__(self, path: Path, suffix: str, closing: ExitStack) -> None:
         self._path, self._suffix, self._closing = path, suffix.lower(), closing
+        self.is_text = self._suffix in TEXT_SEPARATORS
         self._writer: Any = None
         self._rows: list[dict[str, Any]] = []
         self._values = 0
@@ -44,16 +45,21 @@ class Rows:
             return
         table = pa.Table.from_pylist(self._rows)
         self._rows, self._values = [], 0
-        if self._suffix in TEXT_SEPARATORS:
+        self.write(table)
+
+    def write(self, table: pa.Table) -> None:
+        """Write these rows at once."""
+        if self.is_text:
             table = pa.table([_as_text(cells) for cells in table.columns], table.column_names)
         if self._writer is None:
             self._writer = self._closing.enter_context(self._open(table.schema))
         self._writer.write_table(table)
 
     def _open(self, schema: pa.Schema) -> Any:
-        if self._suffix not in TEXT_SEPARATORS:
-            return parquet.ParquetWriter(self._path, schema)
-        options = csv.WriteOptions(delimiter=TEXT_SEPARATORS[self._suffix], quoting_style="none")
+        if not self.is_text:
+            # A long list of offered arms is stored once, however many rows have it.
+            return parquet.ParquetWriter(self._path, schema, dictionary_pagesize_limit=2**30)
+        options = csv.WriteOptions(delimiter=TEXT_SEPARATORS[self._suffix])
         return csv.CSVWriter(self._path, schema, write_options=options)
 
 
@@ -68,6 +74,8 @@ def rows_to(path: Path) -> Iterator[Rows]:
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pa.types.is_list(cells.type):
-        return cells
-    return pc.binary_join(cells.cast(pa.list_(pa.string())), LIST_SEPARATOR)
+    if pa.types.is_list(cells.type):
+        return pc.binary_join(cells.cast(pa.list_(pa.string())), LIST_SEPARATOR)
+    if pa.types.is_string(cells.type) or pa.types.is_dictionary(cells.type):
+        return pc.replace_substring_regex(cells.cast(pa.large_string()), f"^{FORMULA}", r"'\1")
+    return cells

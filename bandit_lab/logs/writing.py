@@ -10,10 +10,9 @@ import numpy as np
 import xxhash
 
 from bandit_envs import BlockSpace, Catalogue, ContextSpace, ItemSpace
-from bandit_envs.readers.tables import LIST_SEPARATOR, is_parquet
-from bandit_envs.readers.tables.table import as_id
 from bandit_lab.logs.arms import arms_path
-from bandit_lab.logs.table_writer import TEXT_SEPARATORS, Rows, rows_to
+from bandit_lab.logs.ids import check_ids, join_ids
+from bandit_lab.logs.table_writer import Rows, rows_to
 
 
 def write_log(path: str | Path, rounds: Iterable[Any], env: gym.Env) -> None:
@@ -23,19 +22,21 @@ def write_log(path: str | Path, rounds: Iterable[Any], env: gym.Env) -> None:
     of a catalogue keep their ids.
     """
     path = Path(path)
-    space = env.observation_space
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        raise ValueError(f"a log holds a choice among arms, not actions in {env.action_space}")
+    space, first = env.observation_space, int(env.action_space.start)
     space = space.get("arms", space) if isinstance(space, gym.spaces.Dict) else space
     items = space.catalogue if isinstance(space, ItemSpace) else None
     with rows_to(path) as log, rows_to(arms_path(path)) as arms_file:
-        names = _NumberedArms(arms_file) if items is None else _Items(arms_file, items, path)
+        names = _NumberedArms(arms_file) if items is None else _Items(arms_file, items)
         for time, played in enumerate(rounds, start=1):
             context, arms = _parts(played.arms, env)
             ids = names.ids(arms)
             offered = ids if played.mask is None else ids[np.asarray(played.mask, bool)]
             log.add(
                 time=time,
-                offered=LIST_SEPARATOR.join(map(str, offered)),
-                action=ids.item(played.action),
+                offered=join_ids(map(str, offered)),
+                action=ids.item(played.action - first),
                 reward=float(played.reward),
                 propensity=float("nan" if played.propensity is None else played.propensity),
                 context=context,
@@ -46,9 +47,12 @@ def _parts(observation: Any, env: Any) -> tuple[np.ndarray | None, Iterable[np.n
     """What the arms share, and what each has of its own."""
     space, nothing = env.observation_space, [None] * int(env.action_space.n)
     if isinstance(observation, dict) and observation.keys() == {"context", "arms"}:
-        return observation["context"], observation["arms"]
-    if not isinstance(observation, np.ndarray):
-        raise ValueError(f"a log holds arrays, or a Dict of context and arms, not {space}")
+        return np.asarray(observation["context"]), np.asarray(observation["arms"])
+    if not isinstance(observation, np.ndarray) or not observation.ndim:
+        try:  # Another package's observation, such as a state's number or a tuple.
+            return np.asarray(gym.spaces.flatten(space, observation), np.float32), nothing
+        except (NotImplementedError, TypeError, ValueError):
+            raise ValueError(f"a log cannot hold the observations of {space}") from None
     if isinstance(space, ItemSpace):
         return None, observation
     if isinstance(space, BlockSpace):
@@ -81,11 +85,11 @@ class _NumberedArms:
 class _Items:
     """Gives the ids of a catalogue's rows, and writes each item to the arms file once."""
 
-    def __init__(self, file: Rows, catalogue: Catalogue, log: Path) -> None:
+    def __init__(self, file: Rows, catalogue: Catalogue) -> None:
         self._file, self._catalogue = file, catalogue
         self._ids = np.array(catalogue.ids, object)
         self._written = np.zeros(len(catalogue), bool)
-        _check_ids(catalogue.ids, log)
+        check_ids(catalogue.ids)
 
     def ids(self, arms: Any) -> np.ndarray:
         rows = np.asarray(arms)
@@ -99,16 +103,3 @@ class _Items:
         if self._catalogue.pictures is not None:
             return self._catalogue.pictures_at([row])[0] / np.float32(255)
         return self._catalogue.features[row] if self._catalogue.feature_names else None
-
-
-def _check_ids(ids: Iterable[str], log: Path) -> None:
-    """Refuse ids that would not be read back as the same arms."""
-    marks = "" if is_parquet(log) else TEXT_SEPARATORS[log.suffix.lower()] + '"\r\n'
-    seen: dict[str, str] = {}
-    for name in ids:
-        if LIST_SEPARATOR in name:
-            raise ValueError(f"a log lists ids as a{LIST_SEPARATOR}b, so it cannot hold {name!r}")
-        if any(mark in name for mark in marks):
-            raise ValueError(f"{log.name} cannot hold the id {name!r}; write a .parquet log")
-        if (other := seen.setdefault(as_id(name), name)) != name:
-            raise ValueError(f"a log cannot tell the id {name!r} from {other!r}")

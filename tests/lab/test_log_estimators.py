@@ -106,3 +106,12 @@ def test_intervals_cover_the_truth(exploring, rates, departures):
     for outcomes in covered.values():
         assert len(outcomes) > 100
         assert np.mean(outcomes, axis=0).min() >= 0.9
+
+
+@pytest.mark.parametrize("heavy", [20, 100, 1000])
+def test_one_heavy_click_leaves_each_end_its_share(heavy):
+    terms = np.concatenate([np.ones(40), [heavy], np.zeros(959)])
+    low, high = mean_interval(terms, 0, heavy)
+    light, one, other, _ = np.random.default_rng(0).dirichlet([40, 1, 1, 959], 100_000).T
+    assert np.mean(light + heavy * one < low) == pytest.approx(0.025, abs=0.003)
+    assert np.mean(light + heavy * (one + other) > high) == pytest.approx(0.025, abs=0.003)

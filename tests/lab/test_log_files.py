@@ -53,10 +53,23 @@ def assert_is_the_log(log):
         LOG.replace("2024-05-31 14:00:0", "171716400")
         .replace("1,40", "1000,40")
         .replace("2,20", "2000,20"),
+        LOG.replace(":01,", ":01 UTC,").replace(":02,", ":02.000000000 UTC,"),
+        LOG.replace(":01,", ":01 +0000,").replace("14:00:02,", "9:00:02 -05:00,"),
+        LOG.replace("2024-05-31", "2024/5/31"),
         LOG.replace(",1,0.5", ",TRUE,0.5").replace(",0,0.25", ",false,0.25"),
         LOG.replace("c,2,", "c,1,").replace("b,1,", "b,0,"),
     ],
-    ids=["clean", "spreadsheet", "zones", "milliseconds", "truth values", "positions from 0"],
+    ids=[
+        "clean",
+        "spreadsheet",
+        "zones",
+        "milliseconds",
+        "UTC",
+        "offsets",
+        "slashes",
+        "truth values",
+        "positions from 0",
+    ],
 )
 def test_a_log_is_read_in_order_of_time(read, text):
     log = read(text)
@@ -117,6 +130,11 @@ def test_pictures_are_found_beside_the_arms_file(read, tmp_path):
         (LOG.replace("reward", "click"), {}, "no column 'reward'"),
         (LOG, {"propensity": "p"}, "no column 'p'"),
         (LOG, {"context": "reward"}, "no context column 'reward'"),
+        (LOG, {"time": 0}, "time must be the name of a column, not 0"),
+        (LOG.replace("time", "at"), {}, "set time=None"),
+        (LOG, {"categorical": "zip"}, "categorical names 'zip'"),
+        (LOG.replace("b|c,c", "B|c,c"), {}, "'b' and 'B' differ only in case or a final full stop"),
+        (LOG.replace("b|c,c", "b|c.,c."), {"arms": "id\na\nb\nc\n"}, "'c.' and 'c' differ only"),
         (LOG, {"click": "reward"}, "a log has no 'click'"),
         (LOG.replace(",0,0.25", ",,0.25"), {}, "row 2, column 'reward': an empty cell"),
         (LOG.replace("2024-05-31", "05/06/2024"), {}, "is not a number or a time like"),
@@ -183,7 +201,7 @@ def write_items(path, catalogue):
     ids=["ids", "features", "pictures"],
 )
 def test_a_catalogues_items_keep_their_ids_in_a_log(tmp_path, suffix, described):
-    ids = ["007", "7", "red hat"]
+    ids = ["007", "=7|8", "red, hat"]
     played = write_items(tmp_path / f"log{suffix}", Catalogue(ids, **described))
     offers = logs.read_log(tmp_path / f"log{suffix}").offers
     assert [offers.ids[arm] for arm in offers.shown] == [ids[r.arms[1]] for r in played]
@@ -191,7 +209,7 @@ def test_a_catalogues_items_keep_their_ids_in_a_log(tmp_path, suffix, described)
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a|b", "lists ids as"), ("a,b", "write a .parquet log"), ("7.0", "tell the id '7.0' from")],
+    [("a\nb", "cannot be an id"), ("7.0", "tell the id '7.0' from")],
 )
 def test_ids_that_a_log_cannot_hold_are_refused(tmp_path, name, message):
     with pytest.raises(ValueError, match=message):
@@ -212,3 +230,38 @@ def test_an_interrupted_log_leaves_the_old_one_whole(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         logs.write_log(tmp_path / "log.csv", interrupted(), env)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_ids_that_the_arms_file_lists_are_taken_as_they_are(read):
+    log = read(LOG.replace("b|c,c", "B|c,B"), arms="id\na\nb\nB\nc\n")
+    assert [log.offers.ids[arm] for arm in log.offers.shown] == ["b", "B"]
+
+
+def test_without_times_the_order_is_the_time_and_a_frame_is_a_log():
+    log = logs.read_log(pa.table({"action": ["b", "a", "b"], "reward": [1, 0, 0]}), time=None)
+    assert (log.times.tolist(), log.rewards.tolist()) == ([1, 2, 3], [1, 0, 0])
+
+
+def test_read_arms_takes_the_file_that_read_log_took(read, tmp_path):
+    read(LOG.replace("action", "banner"), arms="price,banner\n1,a\n2,b\n3,c\n", action="banner")
+    arms = logs.read_arms(tmp_path / "log.arms.csv")
+    assert (arms.ids, list(arms.features.columns)) == (["a", "b", "c"], ["price"])
+
+
+def test_columns_of_codes_can_be_named(read):
+    log = read(LOG, arms="id,shelf\na,1\nb,2\nc,3\n", categorical=["context_age", "shelf"])
+    encoding = Encoding.fit(log)
+    assert [f.categories for f in encoding.context + encoding.arms] == [
+        ["40", "20"],
+        ["1", "2", "3"],
+    ]
+
+
+def test_another_packages_environment_is_logged_or_refused(tmp_path):
+    def played(env):
+        return [Round(env.reset(seed=0)[0], None, 1, 0.5, 1.0, 0.0, {})]
+
+    logs.write_log(tmp_path / "log.csv", played(env := gym.make("Blackjack-v1")), env)
+    assert list(logs.read_log(tmp_path / "log.csv").context.columns) == ["context[45]"]
+    with pytest.raises(ValueError, match="a choice among arms"):
+        logs.write_log(tmp_path / "log.csv", played(env := gym.make("Pendulum-v1")), env)

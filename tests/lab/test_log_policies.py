@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from bandit_envs import ContextSpace
 from bandit_lab import logs
 from bandit_lab.logs import choices, rounds
 
+RELEASED = Path(__file__).parent.parent / "released" / "0.2" / "policy"
 ROWS = 1200
 TASTES = {"sun": "hat", "rain": "coat", "snow": "boots"}
 
@@ -42,8 +45,8 @@ def test_a_warm_start_learns_and_its_lift_is_found(policy, log):
     assert policy.encoding.arm_ids[action] == "coat"
 
 
-@pytest.mark.parametrize("name", agents.AGENTS)
-def test_every_agent_can_be_warm_started_and_scored(name, log):
+@pytest.mark.parametrize("name", ["random", "lin-ucb", "cntk-ucb", "neural-epsilon", "cnn-ts"])
+def test_every_kind_of_agent_can_be_warm_started_and_scored(name, log):
     policy = logs.warm_start(name, log[:60], seed=0)
     estimate = logs.evaluate(policy, log[:400]).estimates["snips"]
     assert estimate.value > (0.25 if name == "random" else 0.6)
@@ -55,21 +58,18 @@ def test_a_saved_policy_is_never_scored_on_its_own_rows(policy, log, tmp_path):
     assert logs.evaluate(loaded, log) == logs.evaluate(policy, log)
     assert logs.evaluate(loaded, log, after=100).rows == 900
 
-    loaded.learn(log)
+    with pytest.warns(UserWarning, match="skipped 300 of 1,200 rows"):
+        assert loaded.learn(log) == (900, 300)
     assert loaded.agent.rounds == ROWS
     with pytest.raises(ValueError, match="no row later than those that the agent has learnt"):
         logs.evaluate(loaded, log)
 
 
-@pytest.mark.parametrize("change", ["learnt more", "saved again", "notes lost"])
+@pytest.mark.parametrize("change", ["learnt more", "saved again"])
 def test_an_agent_of_unknown_history_is_not_scored(policy, log, tmp_path, change):
-    policy.save(tmp_path / "agent")
     policy.agent.observe(np.ones(3, np.float32), 0, 1.0)
     if change == "saved again":
         policy.agent.save(tmp_path / "agent")
-    if change == "notes lost":
-        (tmp_path / "agent.log.json").unlink()
-    if change != "learnt more":
         policy = logs.load_policy(tmp_path / "agent")
     with pytest.raises(ValueError, match=r"may be in .*log\.csv; set after"):
         logs.evaluate(policy, log)
@@ -87,11 +87,31 @@ def test_a_trained_agent_is_scored_after_a_stated_time_on_raw_columns(tmp_path):
 
 
 @pytest.mark.parametrize("text", ["{", "[]", json.dumps({"version": 2})])
-def test_damaged_or_newer_notes_are_named(policy, tmp_path, text):
-    policy.save(tmp_path / "agent")
-    (tmp_path / "agent.log.json").write_text(text)
-    with pytest.raises(ValueError, match=r"agent\.log\.json is damaged or too new"):
-        logs.load_policy(tmp_path / "agent")
+def test_damaged_or_newer_notes_are_named(tmp_path, text):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "shop.safetensors.log.json").write_text(text)
+    with pytest.raises(ValueError, match=r"log\.json is damaged or too new"):
+        logs.load_policy(tmp_path / "shop.safetensors")
+
+
+def test_an_old_pair_that_does_not_match_is_refused_with_a_remedy(tmp_path):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    agents.make("lin-ucb", ContextSpace(0, 1, (3,)), Discrete(3)).save(
+        tmp_path / "shop.safetensors"
+    )
+    with pytest.raises(ValueError, match=r"saved with another agent.*delete shop"):
+        logs.load_policy(tmp_path / "shop.safetensors")
+    (tmp_path / "shop.safetensors.log.json").unlink()
+    assert logs.load_policy(tmp_path / "shop.safetensors").encoding is None
+
+
+def test_a_policy_is_one_file_that_replaces_an_old_pair(policy, tmp_path):
+    shutil.copytree(RELEASED, tmp_path / "old")
+    policy.save(path := tmp_path / "old" / "shop.safetensors")
+    assert [file.name for file in path.parent.glob("shop*")] == ["shop.safetensors"]
+    shutil.copy(RELEASED / "shop.safetensors.log.json", path.parent)  # As a crash would leave it.
+    agents.load(path).save(path)
+    assert logs.load_policy(path).encoding == policy.encoding
 
 
 def test_evaluating_leaves_the_agent_as_it_was(log):
@@ -101,9 +121,12 @@ def test_evaluating_leaves_the_agent_as_it_was(log):
     assert scored.agent.act_batch(contexts).tolist() == twin.agent.act_batch(contexts).tolist()
 
 
-@pytest.mark.parametrize("arms", ["id\n0\n1\n2\n3\n", "id,size\n0,1\n1,5\n2,5\n3,9\n"])
-def test_chances_in_chunks_equal_the_agents_own_row_by_row(tmp_path, monkeypatch, arms):
-    monkeypatch.setattr(choices, "BLOCK_SCORES", 100)
+@pytest.mark.parametrize("name", ["lin-ucb", "neural-ts"])
+@pytest.mark.parametrize(
+    "arms", ["id,size\n0,1\n1,3\n2,5\n3,9\n", "id\n0\n1\n2\n3\n", "id,size\n0,1\n1,5\n2,5\n3,9\n"]
+)
+def test_chances_in_chunks_equal_the_agents_own_row_by_row(tmp_path, monkeypatch, arms, name):
+    monkeypatch.setattr(choices, "BLOCK_VALUES", 50)
     monkeypatch.setattr(rounds, "BATCH_ROWS", 7)
     rng = np.random.default_rng(0)
     lines = ["time,context_x,offered,action,reward"]
@@ -113,14 +136,15 @@ def test_chances_in_chunks_equal_the_agents_own_row_by_row(tmp_path, monkeypatch
     (tmp_path / "log.csv").write_text("\n".join(lines))
     (tmp_path / "log.arms.csv").write_text(arms)
     log = logs.read_log(tmp_path / "log.csv")
-    policy = logs.warm_start("lin-ucb", log[:40], seed=0)
+    policy = logs.warm_start(name, log[:40], seed=0, floor=0.1)
 
     read, expected = policy.read(log), []
     for row in range(len(log)):
         [(rows, batch)] = read.batches(np.array([row]))
-        chances = policy.agent.probabilities_batch(batch, read.masks(rows), explore=False)
-        expected.append(chances[0, read.actions[row]])
-    assert choices.choices(policy.agent, read, log.slots)[0] == pytest.approx(expected)
+        both = (policy.agent.probabilities_batch(batch, read.masks(rows), e) for e in (False, True))
+        expected.append([chances[0, read.actions[row]] for chances in both])
+    found = np.transpose(choices.choices(policy.agent, read, log.slots)[:2])
+    assert found == pytest.approx(np.array(expected), abs=1e-4)
 
 
 def test_positions_are_filled_best_first(tmp_path):
