@@ -1,11 +1,17 @@
 PYTHON ?= python3
+PORT ?= 8000
+VISITORS ?= 50
 BIN := .venv/bin
 
-.PHONY: run test
+.PHONY: run serve test
 
 run: .venv/installed
 	$(BIN)/python train.py --out runs/sample
 	$(BIN)/python evaluate.py runs/sample
+
+# On the packaged digits, or on your own pictures: make serve PHOTOS=folder
+serve: .venv/installed-serve
+	$(BIN)/python -m bandit_serve.demo $(if $(PHOTOS),"$(PHOTOS)") --port $(PORT) --visitors $(VISITORS)
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -20,6 +26,10 @@ $(BIN)/python:
 	$(BIN)/pip install -e .
 	touch $@
 
+.venv/installed-serve: setup.cfg | $(BIN)/python
+	$(BIN)/pip install -e ".[serve]"
+	touch $@ .venv/installed
+
 .venv/installed-dev: setup.cfg | $(BIN)/python
 	$(BIN)/pip install -e ".[dev]"
-	touch $@ .venv/installed
+	touch $@ .venv/installed .venv/installed-serve

@@ -1,0 +1,94 @@
+"""From what a user says of items to what the ledger keeps and the agent takes."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from tqdm import tqdm
+
+from bandit_envs import Catalogue
+from bandit_envs.readers.catalogues import Listing, read_listing
+from bandit_envs.readers.tables import Table
+from bandit_lab.logs.encoding import Encoding
+from bandit_lab.logs.fields import Fields, rows_of, table_of
+from bandit_lab.logs.ids import check_ids
+from bandit_lab.logs.items import fingerprints
+from bandit_serve.ledger import Item
+from bandit_serve.pictures import thumbnail
+
+MAX_ID = 500  # Characters.
+
+
+class Stock:
+    """A catalogue as it was passed. Pictures are decoded only for the items that are asked for."""
+
+    def __init__(self, source: Any) -> None:
+        self._pictures: Sequence[Any] | None = None
+        if isinstance(source, Catalogue) and source.listing is None:
+            self.listing, self._pictures = _of_arrays(source)
+        else:
+            source = getattr(source, "listing", source)
+            self.listing = source if isinstance(source, Listing) else read_listing(source)
+            self._pictures = self.listing.pictures
+        check_item_ids(self.listing.ids)
+        self.has_pictures = self._pictures is not None
+        self._fields = rows_of(self.listing.features, self.listing.categorical)
+        self.fingerprints = fingerprints(self._fields, self._pictures)
+
+    def items(self, rows: Iterable[int]) -> list[Item]:
+        of_file, items = cache(thumbnail), []
+        for row in tqdm(rows, desc="Reading items", unit=" items", delay=1, disable=None):
+            picture = self._pictures[row] if self._pictures else None
+            if picture is not None:
+                picture = of_file(picture) if isinstance(picture, Path) else thumbnail(picture)
+            items.append(
+                Item(self.listing.ids[row], self._fields[row], picture, self.fingerprints[row])
+            )
+        return items
+
+
+def check_item_ids(ids: Sequence[str]) -> None:
+    for name in ids:
+        if not isinstance(name, str) or len(name) > MAX_ID:
+            raise ValueError(f"an id must be text of at most {MAX_ID} characters, not {name!r:.80}")
+    check_ids(ids)
+
+
+def named_as(fields: Fields, columns: Sequence[str]) -> Fields:
+    """The fields under the names of the catalogue's columns, which they must have."""
+    known = table_of([], columns, "the catalogue")
+    if unknown := [name for name in fields if not known.get(name)]:
+        raise ValueError(
+            f"the items have no field {unknown[0]!r:.80}. They have those of the first "
+            f"catalogue: {list(columns)[:20]}"
+        )
+    return {known.find(name): value for name, value in fields.items()}
+
+
+def as_catalogue(items: list[Item], encoding: Encoding) -> Catalogue:
+    """The items' features and pixels."""
+    columns = [feature.column for feature in encoding.arms or []]
+    table = table_of([item.fields for item in items], columns, "the items")
+    with tempfile.TemporaryDirectory() as folder:
+        files = {item.picture: Path(folder, str(i)) for i, item in enumerate(items) if item.picture}
+        for picture, path in files.items():
+            path.write_bytes(picture)
+        paths = [files[item.picture] for item in items if item.picture]
+        listing = Listing([item.id for item in items], paths or None, table)
+        catalogue = replace(encoding, items={}).catalogue(listing)
+    assert catalogue
+    return catalogue
+
+
+def _of_arrays(catalogue: Catalogue) -> tuple[Listing, list[np.ndarray] | None]:
+    columns = dict(zip(catalogue.feature_names, map(pa.array, catalogue.features.T), strict=True))
+    table = Table(Path("the catalogue"), columns, np.arange(1, len(catalogue) + 1))
+    pictures = None
+    if catalogue.pictures is not None and catalogue.picture_of is not None:
+        pictures = [catalogue.pictures[row] for row in catalogue.picture_of]
+    return Listing(list(catalogue.ids), None, table), pictures
