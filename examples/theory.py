@@ -14,13 +14,28 @@ import agents
 import bandit_envs  # noqa: F401
 from agents import theory
 
+# Positive inputs have nearly one same gradient, which makes descent crawl. Centring them helps.
+SETTINGS = {"depth": 1, "learning_rate": 1.0, "max_steps": 100, "input_mean": 0.15}
+
+
+def make_env(rounds: int) -> gym.Env:
+    return gym.make("SyntheticBandit-v0", reward="convolutional", shape=(1, 4, 4), rounds=rounds)
+
+
+def regret_of(name: str, rounds: int) -> np.ndarray:
+    env = make_env(rounds)
+    agent = agents.make(name, env.observation_space, env.action_space, seed=0)
+    return agents.run_episode(env, agent, seed=0).regret
+
 
 def measure(width: int, rounds: int) -> dict[str, np.ndarray]:
     """Run Algorithm 1 at this width."""
-    env = gym.make("SyntheticBandit-v0", reward="convolutional", shape=(1, 4, 4), rounds=rounds)
+    env = make_env(rounds)
+    # Gradients shrink as m grows, and a λ that stayed large would stop all exploring.
+    settings = SETTINGS | {"width": width, "lam": 2.4 / width}
     truth = env.unwrapped.expected_rewards
     agent, untrained = (
-        agents.CNNUCB(env.observation_space, env.action_space, seed=0, preset="theory", width=width)
+        agents.CNNUCB(env.observation_space, env.action_space, seed=0, preset="theory", **settings)
         for _ in range(2)
     )
     covered, played, rewards, regrets = [], [], [], []
@@ -62,13 +77,13 @@ def measure(width: int, rounds: int) -> dict[str, np.ndarray]:
     }
 
 
-def plot(runs: dict[int, dict[str, np.ndarray]]) -> Figure:
-    figure = Figure(figsize=(10, 7), layout="constrained")
-    drift, distance, coverage, regret = figure.subplots(2, 2).flat
+def plot(runs: dict[int, dict[str, np.ndarray]], others: dict[str, np.ndarray]) -> Figure:
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    regret, bound, drift, distance, coverage = figure.subplot_mosaic("AAABBB;CCDDEE").values()
     for axes, title, keys in [
         (drift, "Lemma 6.1: relative drift from θ0", ["gradient drift", "kernel drift"]),
-        (distance, "Lemma 6.2: relative distance from ridge regression", ["distance from ridge"]),
-        (coverage, "Theorem 1: share of intervals that hold the truth", ["coverage"]),
+        (distance, "Lemma 6.2: relative distance from ridge", ["distance from ridge"]),
+        (coverage, "Theorem 1: intervals that hold the truth", ["coverage"]),
     ]:
         for key in keys:
             axes.plot(list(runs), [run[key] for run in runs.values()], "o-", label=key)
@@ -78,24 +93,30 @@ def plot(runs: dict[int, dict[str, np.ndarray]]) -> Figure:
     coverage.axhline(0.9, color="grey", linestyle="--", label="1 − δ")
     for axes in (drift, distance, coverage):
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+    t = np.arange(1, len(others["random"]) + 1)
+    for (name, curve), dashes in zip(others.items(), [":", "--"], strict=True):
+        regret.plot(t, curve, f"k{dashes}", label=name)
     for number, (width, run) in enumerate(runs.items()):
-        t = np.arange(1, len(run["regret"]) + 1)
-        regret.plot(t, run["regret"], f"C{number}", label=f"m = {width}")
-        regret.plot(t, run["bound"], f"C{number}--")
-    regret.set(title="Theorem 2: regret, and its bound (dashed)", xlabel="round", yscale="log")
-    for axes in (drift, coverage, regret):
-        axes.legend(loc="lower right" if axes is regret else "best", ncols=2)
+        for axes in (regret, bound):
+            axes.plot(t, run["regret"], f"C{number}", label=f"m = {width}")
+        bound.plot(t, run["bound"], f"C{number}--")
+    regret.set(title="Algorithm 1: cumulative regret", xlabel="round")
+    bound.set(title="Theorem 2: regret, and its bound (dashed)", xlabel="round", yscale="log")
+    for axes in (regret, drift, coverage):
+        axes.legend(ncols=2, loc="upper left" if axes is regret else "center left")
     return figure
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--widths", type=int, nargs="+", default=[4, 8, 16, 32, 64])
+    parser.add_argument("--widths", type=int, nargs="+", default=[4, 8, 16, 32])
     parser.add_argument("--rounds", type=int, default=150)
     parser.add_argument("--out", type=Path, default=Path("runs/theory.png"))
     options = parser.parse_args()
     runs = {width: measure(width, options.rounds) for width in options.widths}
     for width, run in runs.items():
         print(f"m = {width}:", ", ".join(f"{k} {np.ravel(v)[-1]:.3g}" for k, v in run.items()))
+    others = {name: regret_of(name, options.rounds) for name in ("random", "lin-ucb")}
+    print(", ".join(f"{name}: regret {regret[-1]:.3g}" for name, regret in others.items()))
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    plot(runs).savefig(options.out)
+    plot(runs, others).savefig(options.out)
