@@ -9,6 +9,7 @@ from agents.catalog import (
     CNTKUCB,
     BetaTS,
     CNNEpsilon,
+    EENet,
     KernelUCB,
     LinUCB,
     NeuralEpsilon,
@@ -18,7 +19,7 @@ from agents.catalog import (
     load,
     make,
 )
-from agents.exploration import EpsilonGreedy, Greedy, Rule, Thompson, UpperBound
+from agents.exploration import EpsilonGreedy, Greedy, Rule, SquareCB, Thompson, UpperBound
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, Task
 from agents.models.counts import BetaModel
@@ -40,6 +41,7 @@ __all__ = [
     "BetaTS",
     "CNNEpsilon",
     "CNNModel",
+    "EENet",
     "Episode",
     "EpsilonGreedy",
     "Greedy",
@@ -59,6 +61,7 @@ __all__ = [
     "Rule",
     "Scores",
     "Settings",
+    "SquareCB",
     "TangentModel",
     "Task",
     "Thompson",

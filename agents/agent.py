@@ -16,7 +16,7 @@ from gymnasium import spaces
 from agents import exploration
 from agents.belief import Belief
 from agents.checkpoint import format
-from agents.exploration import Rule
+from agents.exploration import Greedy, Rule
 from agents.grafting import graft
 from agents.guard.guard import Guard, guarded
 from agents.inputs import checks
@@ -29,6 +29,7 @@ from agents.models.places import PlaceLearner
 from agents.pages import Pages, plan
 from agents.settings import Options, Settings, Share, Values
 from agents.torch_modes import find_device, own_modes
+from agents.tries import Tries
 from bandit_envs import Catalogue
 
 
@@ -113,6 +114,7 @@ class BanditAgent:
         options.take(self.rule_type)
         self.settings = options.finish(self.name, strict)
         self.rule = self.build_rule()
+        self._tries = Tries(self.rule.tries) if isinstance(self.rule, Greedy) else None
 
     def build_rule(self) -> Rule:
         return self.rule_type(**{name: self.settings[name] for name in self.rule_type.model_fields})
@@ -207,6 +209,8 @@ class BanditAgent:
                 self._places.update(rounds)
                 rounds = rounds if self.model.knows_places else self._places.corrected(rounds)
             self.model.update(rounds)
+            if self._tries:
+                self._tries.add(self.task, rounds, self.layout.arms)
             self.rounds += count
 
     def beliefs(self, arms: Any, explore: bool) -> Iterator[tuple[slice, Belief]]:
@@ -299,6 +303,7 @@ class BanditAgent:
             "generator": self.rng.bit_generator.state if self._seeded else None,
             "salt": self._salt,
             "model": self.model.state(),
+            "tries": self._tries.state() if self._tries else None,
             "places": self._places.state() if self._places else None,
             "items": self.encoder.items.state() if self.encoder.items else None,
             "features": self.encoder.cache.state() if self.encoder.backbone else None,
@@ -313,6 +318,8 @@ class BanditAgent:
             self.rng.bit_generator.state = state["generator"]
         with self._alone():
             self.model.restore(state["model"])
+            if self._tries:
+                self._tries.restore(state["tries"])
             if state["places"]:
                 self._places = PlaceLearner(self.task)
                 self._places.restore(state["places"])
@@ -378,6 +385,8 @@ class BanditAgent:
         belief.mean = np.asarray(belief.mean, np.float64).reshape(rounds, offer.arms)
         if belief.width is not None:
             belief.width = np.asarray(belief.width, np.float64).reshape(rounds, offer.arms)
+        if self._tries:
+            belief.untried = self._tries.untried(self.task, inputs, self.layout.arms)
         return belief
 
     def _chances(self, belief: Belief, allowed: np.ndarray, explore: bool) -> np.ndarray:
@@ -414,4 +423,4 @@ class BanditAgent:
 
 # What `assemble` builds. Any other attribute is a subclass's own, and is saved as it is.
 _PARTS = {"layout", "rounds", "device", "rng", "encoder", "model", "settings", "rule"}
-_PARTS |= {"_lock", "_process", "_seeded", "_salt", "_places", "task", "attachments"}
+_PARTS |= {"_lock", "_process", "_seeded", "_salt", "_places", "_tries", "task", "attachments"}

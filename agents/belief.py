@@ -1,7 +1,7 @@
 """What a model tells a rule."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,8 @@ class Belief:
     mean: np.ndarray
     width: np.ndarray | None = None  # How unsure the mean is, like a standard deviation.
     to_reward: Callable[[np.ndarray], np.ndarray] = np.asarray  # An increasing function.
+    unit: float = field(default=1.0, kw_only=True)  # The reward from a loss to a win.
+    untried: np.ndarray | None = field(default=None, kw_only=True)  # By a greedy agent.
 
     @property
     def reward(self) -> np.ndarray:

@@ -9,21 +9,22 @@ from gymnasium import spaces
 
 from agents.agent import BanditAgent
 from agents.checkpoint import format, migrations
-from agents.exploration import EpsilonGreedy, Greedy, Thompson, UpperBound
+from agents.exploration import EpsilonGreedy, Greedy, Rule, SquareCB, Thompson, Uniform, UpperBound
 from agents.inputs.items import ItemTable
 from agents.inputs.layout import Layout
-from agents.models.base import NoModel
+from agents.models.base import Model, NoModel
 from agents.models.counts import BetaModel
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
+from agents.neural.ee_net import EENetModel
 from agents.neural.model import CNNModel, MLPModel
 from agents.torch_modes import find_device, own_modes
 
 
 class RandomAgent(BanditAgent):
-    """Uniform play: all arms tie."""
+    """Uniform play."""
 
-    name, model_type, rule_type = "random", NoModel, Greedy
+    name, model_type, rule_type = "random", NoModel, Uniform
 
 
 class BetaTS(BanditAgent):
@@ -86,12 +87,43 @@ class CNNEpsilon(BanditAgent):
     name, model_type, rule_type = "cnn-epsilon", CNNModel, EpsilonGreedy
 
 
+class EENet(BanditAgent):
+    """An MLP, plus a second network's forecast of its error (Ban et al. 2022)."""
+
+    name, model_type, rule_type = "ee-net", EENetModel, UpperBound
+
+
+MODELS: dict[str, type[Model]] = {
+    "cnn": CNNModel,
+    "neural": MLPModel,
+    "lin": LinearModel,
+    "kernel": RBFModel,
+    "cntk": TangentModel,
+}
+RULES: dict[str, type[Rule]] = {
+    "ucb": UpperBound,
+    "ts": Thompson,
+    "epsilon": EpsilonGreedy,
+    "greedy": Greedy,
+    "squarecb": SquareCB,
+}
+
+
+def _pair(model: str, rule: str) -> type[BanditAgent]:
+    """The class above that pairs this model and this rule, or else a new one."""
+    name = f"{model}-{rule}"
+    for cls in BanditAgent.__subclasses__():
+        if (cls.name, cls.__module__) == (name, __name__):
+            return cls
+    parts = {"name": name, "model_type": MODELS[model], "rule_type": RULES[rule]}
+    new = type(name.title().replace("-", ""), (BanditAgent,), parts)
+    globals()[new.__name__] = new  # Where pickle looks for it.
+    return new
+
+
 AGENTS: dict[str, type[BanditAgent]] = {
     cls.name: cls
-    for cls in (
-        *(CNNUCB, CNNTS, CNNEpsilon, NeuralUCB, NeuralTS, NeuralEpsilon),
-        *(LinUCB, KernelUCB, CNTKUCB, BetaTS, RandomAgent),
-    )
+    for cls in (*(_pair(m, r) for m in MODELS for r in RULES), EENet, BetaTS, RandomAgent)
 }
 
 

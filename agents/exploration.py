@@ -4,10 +4,11 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
 from scipy.special import log_ndtr
 
 from agents.belief import Belief
-from agents.settings import NonNegative, Settings, Share
+from agents.settings import Count, NonNegative, Positive, Settings, Share
 
 
 class Rule(Settings):
@@ -27,7 +28,9 @@ class Rule(Settings):
 class UpperBound(Rule):
     """Play the arm with the highest mean plus bonus."""
 
-    nu: NonNegative  # ν, the weight of the bonus.
+    nu: NonNegative = Field(
+        description="UCB multiplies its bonus by this ν, so more explores more."
+    )
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         return greedy(belief.mean + self.bonus(belief), allowed)
@@ -39,7 +42,7 @@ class UpperBound(Rule):
 class Thompson(Rule):
     """Play each arm as often as its draw from the belief would be the highest."""
 
-    nu: NonNegative  # ν, the spread of the draws.
+    nu: NonNegative = Field(description="Thompson sampling spreads its draws by this factor ν.")
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         if self.nu == 0:
@@ -53,23 +56,68 @@ class Thompson(Rule):
         return belief.spread(self.nu)
 
 
-class Greedy(Rule):
-    """Play the arm with the highest mean."""
+class Uniform(Rule):
+    """Play every arm equally often."""
 
     needs_width = False
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
-        return greedy(belief.mean, allowed)
+        return allowed / allowed.sum(axis=1, keepdims=True)
+
+
+class Greedy(Rule):
+    """Try each arm a few times, and from then on play the one with the highest mean."""
+
+    needs_width = False
+    tries: Count = Field(1, description="A greedy agent first tries each arm this many times.")
+
+    def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
+        if belief.untried is None:
+            return greedy(belief.mean, allowed)
+        untried = allowed & belief.untried.reshape(allowed.shape)
+        return greedy(np.where(untried.any(axis=1, keepdims=True), untried, belief.mean), allowed)
 
 
 class EpsilonGreedy(Rule):
     """Play the best arm, or with probability ε any arm."""
 
     needs_width = False
-    epsilon: Share
+    epsilon: Share = Field(description="An ε-greedy agent plays a random arm with this chance.")
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
-        return mix_uniform(greedy(belief.mean, allowed), allowed, self.epsilon)
+        scores = belief.mean + belief.urge if self.epsilon else belief.mean
+        return mix_uniform(greedy(scores, allowed), allowed, self.epsilon)
+
+
+class SquareCB(Rule):
+    """Play each arm less often the further it is behind the best (Foster and Rakhlin 2020)."""
+
+    needs_width = False
+    greed: Positive = Field(
+        16.0,
+        description="In round t, SquareCB gives each of K arms but the best the chance "
+        "1/(K + γ × gap), with γ = `greed` × √(Kt). A gap of 1 is that from a loss to a win.",
+    )
+
+    def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
+        scores = belief.mean + belief.urge
+        rewards = belief.to_reward(scores) / belief.unit
+        gamma = self.greed * np.sqrt(allowed.sum(axis=1, keepdims=True) * round)
+        return inverse_gap_weights(rewards, greedy(scores, allowed), allowed, gamma)
+
+
+def inverse_gap_weights(
+    rewards: np.ndarray, best: np.ndarray, mask: np.ndarray, gamma: np.ndarray | float
+) -> np.ndarray:
+    """1/(K + γ·gap) for each allowed arm but the `best`, whose (N, K) shares divide the rest.
+
+    >>> rewards, mask = np.array([[1.0, 0.5, 0.0]]), np.ones((1, 3), bool)
+    >>> inverse_gap_weights(rewards, greedy(rewards, mask), mask, gamma=2)
+    array([[0.55, 0.25, 0.2 ]])
+    """
+    gaps = ((rewards * best).sum(axis=1, keepdims=True) - rewards).clip(min=0)
+    others = (mask & (best == 0)) / (mask.sum(axis=1, keepdims=True) + gamma * gaps)
+    return others + best * (1 - others.sum(axis=1, keepdims=True))
 
 
 def greedy(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Regret and time against the project's targets, through train.py.
+"""Regret and time of the results in the docs, through train.py.
 
     python benchmarks/regret.py paper --jobs 2
     python benchmarks/regret.py pictures
@@ -18,19 +18,18 @@ import gymnasium as gym
 import bandit_envs
 from bandit_lab import train
 from bandit_lab.reports.results import gather, half_interval
-from bandit_lab.runs.records import RECORD, Record, run_folders
+from bandit_lab.runs.records import finished_records
 
 
 class Case(NamedTuple):
     name: str
     flags: str
-    regret: float | None = None  # Targets.
-    seconds: float | None = None
     seeds: int = 5
 
 
 MNIST, NOT_MNIST = "--env MnistBandit-v0 --env-set split=train", "--env NotMnistBandit-v0"
 CIFAR = "--env Cifar10Bandit-v0 --env-set split=test arms=3"
+PAPER_CIFAR = f"{CIFAR} --set input_mean=0.5 input_std=0.5"
 DIGIT_ADS = "--env regret:DigitAds-v0"
 RESNET = "backbone=resnet18.a1_in1k"
 TABLES = {
@@ -40,16 +39,8 @@ TABLES = {
     "adult": "--env TableBandit-v0 --env-set path={uci}/adult/adult.data label=-1",
     "MovieLens": "--env RatingsBandit-v0 --env-set path={movielens}",
 }
-BASELINES = {
-    "lin-ucb": (1850, 15),
-    "kernel-ucb": (1000, 30),
-    "neural-ucb": (1000, 30),
-    "neural-ts": (1000, 30),
-    "neural-epsilon": (1500, 30),
-    "cntk-ucb": (527, 90),
-    "cnn-ts": (500, 60),
-    "cnn-epsilon": (800, 60),
-}
+BASELINES = ["lin-ucb", "kernel-ucb", "cntk-ucb", "neural-ucb", "neural-ts", "neural-epsilon"]
+BASELINES += ["cnn-ts", "cnn-epsilon"]
 ABLATIONS = [
     "",
     "inhibition=false",
@@ -65,28 +56,37 @@ ABLATIONS = [
 
 GROUPS = {
     "paper": [
-        Case("MNIST", MNIST, 400, 60),
-        Case("notMNIST", NOT_MNIST, 950, 60),
-        Case("CIFAR-10", CIFAR, 3250, 90),
-        Case("Yelp, 459 pairs", "--env YelpBandit-v0 --env-set min_dislikes=2", 1850, 20),
-        Case("Yelp", "--env YelpBandit-v0", 4800, 20),
+        Case("MNIST", MNIST),
+        Case("notMNIST", NOT_MNIST),
+        Case("CIFAR-10", CIFAR),
+        Case("Yelp, 459 pairs", "--env YelpBandit-v0 --env-set min_dislikes=2"),
+        Case("Yelp", "--env YelpBandit-v0"),
     ],
-    "collapse": [Case("MNIST", MNIST, 400, 60, seeds=20)],
+    "ten-arms": [
+        Case(name, f"--env Cifar10Bandit-v0 --env-set split=test arms=10 --agent {name}", seeds=3)
+        for name in ("cnn-ucb", "neural-ucb", "kernel-ucb", "lin-ucb", "random")
+    ],
+    "published": [
+        Case(f"{data}, {name}", f"{flags} --preset paper --agent {name}", seeds=1)
+        for data, flags in {"MNIST": MNIST, "notMNIST": NOT_MNIST, "CIFAR-10": PAPER_CIFAR}.items()
+        for name in ("lin-ucb", "kernel-ucb")
+    ],
+    "collapse": [Case("MNIST", MNIST, seeds=20)],
     "baselines": [
-        Case(name, f"--env MnistBandit-v0 --env-set split=test --agent {name}", *targets, seeds=3)
-        for name, targets in BASELINES.items()
+        Case(name, f"--env MnistBandit-v0 --env-set split=test --agent {name}", seeds=3)
+        for name in BASELINES
     ],
     "pictures": [
-        Case("digit ads", DIGIT_ADS, 280),
+        Case("digit ads", DIGIT_ADS),
         Case("digit ads, lin-ucb", f"{DIGIT_ADS} --agent lin-ucb"),
-        Case("CIFAR-10, ResNet-18", f"{CIFAR} --set {RESNET}", 1500),
+        Case("CIFAR-10, ResNet-18", f"{CIFAR} --set {RESNET}"),
         Case("MNIST, 100 rounds late", f"{MNIST} --delay 100"),
     ],
     "best": [
-        Case("MNIST", f"{MNIST} --preset best", 263, seeds=3),
-        Case("MNIST, one winner", f"{MNIST} --preset best --set one_winner=true", 200, seeds=3),
-        Case("notMNIST", f"{NOT_MNIST} --preset best", 800, seeds=3),
-        Case("CIFAR-10", f"{CIFAR} --preset best", 2800, seeds=3),
+        Case("MNIST", f"{MNIST} --preset best", seeds=3),
+        Case("MNIST, one winner", f"{MNIST} --preset best --set one_winner=true", seeds=3),
+        Case("notMNIST", f"{NOT_MNIST} --preset best", seeds=3),
+        Case("CIFAR-10", f"{CIFAR} --preset best", seeds=3),
     ],
     "ablation": [
         Case(change or "default", f"{MNIST} --rounds 2000 {change and '--set'} {change}", seeds=10)
@@ -114,11 +114,11 @@ def measure(case: Case, options: dict[str, Any]) -> str:
     flags = [flag.format(**options) for flag in shlex.split(case.flags)]
     flags += ["--seeds", *map(str, range(case.seeds)), "--jobs", str(options["jobs"])]
     train.main([*flags, "--no-keep-agents", "--out", str(out)])
-    [result] = gather(Record.read(folder / RECORD) for folder in run_folders(out))
+    [result] = gather(finished_records(out, missing=[]))
     regrets, seconds = result.regrets[: case.seeds], result.seconds[: case.seeds]
-    cells: list[Any] = [case.name, f"{regrets.mean():,.0f} ± {half_interval(regrets):,.0f}"]
-    cells += [f"{regrets.max():,.0f}", case.regret, f"{seconds.mean():.0f}", f"{seconds.max():.0f}"]
-    return f"| {' | '.join(str(cell or '') for cell in [*cells, case.seconds])} |"
+    half = f" ± {half_interval(regrets):,.0f}" if len(regrets) > 1 else ""
+    cells = [case.name, f"{regrets.mean():,.0f}{half}", f"{regrets.max():,.0f}"]
+    return f"| {' | '.join(cells)} | {seconds.mean():.0f} | {seconds.max():.0f} |"
 
 
 def main() -> None:
@@ -132,9 +132,7 @@ def main() -> None:
     for data in ("uci", "movielens"):
         parser.add_argument(f"--{data}", default=data)
     options = vars(parser.parse_args())
-    print(
-        "| case | regret | worst seed | target | seconds | slowest | target |\n" + "|---" * 7 + "|"
-    )
+    print("| case | regret | worst seed | seconds | slowest |\n" + "|---" * 5 + "|")
     for case in GROUPS[options["group"]]:
         if options["only"] in case.name:
             print(measure(case, options), flush=True)

@@ -50,7 +50,9 @@ class Guard(Model):
 
     def predict(self, inputs: Inputs, widths: bool) -> Belief:
         belief, due = self.inner.predict(inputs, widths), self.era.retries.due(inputs)
-        return Urged.of(belief, due) if due is not None and due.any() else belief
+        belief = Urged.of(belief, due) if due is not None and due.any() else belief
+        belief.unit = self.era.alarm.scale.levels[1]
+        return belief
 
     def check(self, rewards: np.ndarray) -> None:
         self.inner.check(rewards)

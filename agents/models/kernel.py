@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from agents.belief import Belief
+from agents.exploration import Thompson
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, Situation, State, Task, by_head
 from agents.models.cholesky import PANEL, Column, InverseCholesky
@@ -199,6 +200,10 @@ class KernelModel(Model):
         return self.kernel((points @ arm.points.values.T).double(), norms, arm.norms.values)
 
 
+def _for_other_rules(situation: Situation) -> Values:
+    return {"nu": 0.04} if issubclass(situation.rule, Thompson) else {"epsilon": 0.02}
+
+
 class RBFModel(KernelModel):
     """exp(−γ‖x − y‖²). Different blocks are ‖x‖² + ‖y‖² apart, so u(x) = exp(−γ‖x‖²)."""
 
@@ -210,6 +215,7 @@ class RBFModel(KernelModel):
         values, images = super().preset(situation) | {"nu": 0.1}, situation.has_images
         if situation.preset == "paper":
             return values | {"max_points": 2000, "normalise": False, "gamma": 1e-3 if images else 1}
+        values |= _for_other_rules(situation)
         if situation.preset == "best":
             return values | {"max_values": 800, "max_points": 10_000}
         return values | {"max_values": 200, "max_points": 6000 if images else 2500}
@@ -241,6 +247,7 @@ class TangentModel(KernelModel):
         values = super().preset(situation) | {"nu": 0.2}
         if situation.has_images:
             values |= {"nu": 0.08, "lam": 0.03, "max_values": 3072, "max_points": 10_000}
+        values |= _for_other_rules(situation)
         return values | {"width": 128} if situation.preset == "best" else values
 
     def make_embedding(self, options: Options) -> Embedding:

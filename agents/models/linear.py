@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from agents.belief import Belief
+from agents.exploration import Thompson
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, Situation, State, Task
 from agents.models.memory import Memory
@@ -28,9 +29,12 @@ class LinearModel(Model):
         values = super().preset(situation)
         if situation.preset == "paper":
             return values | {"nu": 0.01, "intercept": False}
+        values |= {"nu": 0.5, "epsilon": 0.02, "lam": 0.25}
         if situation.has_images:
-            return values | {"nu": 0.1, "lam": 0.01, "max_values": 200, "normalise": True}
-        return values | {"nu": 0.5, "lam": 0.25}
+            values |= {"nu": 0.1, "lam": 0.01, "max_values": 200, "normalise": True}
+        if issubclass(situation.rule, Thompson):
+            values |= {"nu": 0.03 if situation.has_images else 0.1}
+        return values
 
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:
         super().__init__(task, options, rng)

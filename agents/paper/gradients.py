@@ -18,8 +18,10 @@ class Outer(NamedTuple):
 
 
 @torch.enable_grad()
-def row_gradients(network: nn.Module, rows: torch.Tensor) -> list[Outer]:
-    """The gradients of M rows' values in each layer's weight and bias.
+def row_gradients(
+    network: nn.Module, rows: torch.Tensor, heads: torch.Tensor | None = None
+) -> list[Outer]:
+    """The gradients of M rows' values, or of their (M,) `heads`, in each layer's weight and bias.
 
     Rows don't interact, so the gradient of their sum in a layer's output is each row's own, δ.
     With the layer's input a, the weight's gradient is δaᵀ, summed over positions.
@@ -35,6 +37,7 @@ def row_gradients(network: nn.Module, rows: torch.Tensor) -> list[Outer]:
     finally:
         for hook in hooks:
             hook.remove()
+    values = values if heads is None else values.gather(1, heads[:, None])
     deltas = torch.autograd.grad(values.sum(), [output for _, _, output in calls])
 
     one, gradients = rows.new_ones(len(rows), 1), []

@@ -1,6 +1,7 @@
 """What every agent promises."""
 
 import copy
+import itertools
 import random
 
 import numpy as np
@@ -10,7 +11,12 @@ import torch
 import agents
 
 EVERY = list(agents.AGENTS)
-LEARNERS = [name for name in EVERY if name not in ("random", "beta-ts")]  # Of contexts.
+BLIND = ["random", "beta-ts"]  # To contexts.
+LEARNERS = [name for name in EVERY if name not in BLIND]
+# What depends only on the model is tried under one or two rules, to keep the suite short.
+MODELS = ["cnn-ucb", "cnn-ts", "cnn-epsilon", "neural-ucb", "neural-ts", "neural-epsilon"]
+MODELS += ["lin-ucb", "kernel-ucb", "cntk-ucb", "ee-net"]
+PAIRED = [name for name in LEARNERS if name not in MODELS]
 LAYOUTS = ["context", "blocks", "arms", "dict"]
 IMAGE = (1, 8, 8)
 
@@ -20,9 +26,16 @@ def eager(name):
     return {"epsilon": 0.2} if "epsilon" in name else {}
 
 
-@pytest.mark.parametrize("shape", [(6,), IMAGE])
-@pytest.mark.parametrize("layout", ["blocks", "arms", "dict"])
-@pytest.mark.parametrize("name", LEARNERS)
+def in_turn(*choices, also=()):
+    """Each of the `MODELS` meets every combination, and the other learners share them out."""
+    cases = list(itertools.product(*choices))
+    pairs = [*itertools.product([*MODELS, *also], cases), *zip(PAIRED, itertools.cycle(cases))]
+    return [(name, *case) for name, case in pairs]
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "shape"), in_turn(["blocks", "arms", "dict"], [(6,), IMAGE])
+)
 def test_learns_an_easy_problem(toy, name, layout, shape):
     game = toy(layout, shape)
     agent = game.agent(name, **eager(name))
@@ -46,9 +59,9 @@ def test_blocks_and_context_give_the_same_run(toy, name):
     assert blocks.play(blocks.agent(name), 25) == context.play(context.agent(name), 25)
 
 
-@pytest.mark.parametrize("reward", [0.0, 0.5, 100.0, -3.0])
-@pytest.mark.parametrize("shape", [(6,), IMAGE])
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize(
+    ("name", "shape", "reward"), in_turn([(6,), IMAGE], [0.0, 0.5, 100.0, -3.0], also=BLIND)
+)
 def test_tries_every_arm(toy, name, shape, reward):
     game = toy("context", shape)
     agent, tried = game.agent(name, **eager(name)), set()
@@ -116,7 +129,7 @@ def test_refused_input_is_named_and_changes_nothing(toy, state, name):
     assert state(agent) == before
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", MODELS)
 def test_learns_real_rewards_that_start_in_the_unit_range(toy, name):
     game = toy()
     agent = game.agent(name)
@@ -129,7 +142,7 @@ def test_learns_real_rewards_that_start_in_the_unit_range(toy, name):
     assert np.abs(agent.scores_batch(arms).mean - truth).mean() < 70
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", MODELS)
 def test_a_window_forgets_old_tastes(toy, name):
     game = toy()
     agent = game.agent(name, window=100)
@@ -177,8 +190,7 @@ def test_leaves_global_generators_alone(toy, name):
     assert generators() == before
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize(("name", "layout"), in_turn(LAYOUTS, also=BLIND))
 def test_a_loaded_agent_goes_on_exactly(toy, state, name, layout, tmp_path):
     game = toy(layout, (3, 16, 16) if layout == "context" else (6,))
     agent = game.agent(name, **({"window": 16} if name in LEARNERS else {}))
@@ -193,7 +205,8 @@ def test_a_loaded_agent_goes_on_exactly(toy, state, name, layout, tmp_path):
 @pytest.mark.parametrize("shape", [(6,), (1, 4, 4)])
 @pytest.mark.parametrize(
     ("name", "preset"),
-    [(name, p) for name in LEARNERS for p in agents.AGENTS[name].presets if p != "default"],
+    [(name, p) for name in MODELS for p in agents.AGENTS[name].presets if p != "default"]
+    + [("lin-ts", "paper"), ("neural-greedy", "paper"), ("cnn-squarecb", "theory")],
 )
 def test_other_presets_run_and_reload(toy, name, preset, shape, tmp_path):
     game = toy("blocks", shape)
@@ -217,8 +230,7 @@ def test_a_copy_goes_on_learning(toy, state, name):
     assert state(twin) == state(agent)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize(("name", "layout"), in_turn(LAYOUTS, also=BLIND))
 def test_an_empty_batch_gives_empty_answers_and_changes_nothing(toy, state, name, layout):
     game = toy(layout)
     agent, (arms, _) = game.agent(name), game.batch(1)

@@ -19,7 +19,7 @@ lin-ucb.lam = 7
 """
 
 
-@pytest.mark.parametrize(("name", "runs"), [("paper", 1320), ("comparison", 160)])
+@pytest.mark.parametrize(("name", "runs"), [("paper", 1320), ("comparison", 240)])
 def test_the_shipped_experiments_have_the_papers_size(project, name, runs):
     experiment = Experiment.read(project / "experiments" / f"{name}.toml", {})
     grids = [grid_for(experiment, (e, a)) for e in experiment.env for a in experiment.agent]
