@@ -4,18 +4,22 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import spaces
 
 from agents.agent import BanditAgent
 from agents.checkpoint import format, migrations
+from agents.checkpoint.shapes import check_shapes
 from agents.exploration import EpsilonGreedy, Greedy, Rule, SquareCB, Thompson, Uniform, UpperBound
 from agents.inputs.items import ItemTable
 from agents.inputs.layout import Layout
-from agents.models.base import Model, NoModel
+from agents.inputs.rounds import Inputs
+from agents.models.base import Model, NoModel, State
 from agents.models.counts import BetaModel
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
+from agents.models.switch import Switch
 from agents.neural.ee_net import EENetModel
 from agents.neural.model import CNNModel, MLPModel
 from agents.torch_modes import find_device, own_modes
@@ -113,18 +117,16 @@ def _pair(model: str, rule: str) -> type[BanditAgent]:
     """The class above that pairs this model and this rule, or else a new one."""
     name = f"{model}-{rule}"
     for cls in BanditAgent.__subclasses__():
-        if (cls.name, cls.__module__) == (name, __name__):
+        if (vars(cls)["name"], cls.__module__) == (name, __name__):
             return cls
     parts = {"name": name, "model_type": MODELS[model], "rule_type": RULES[rule]}
-    new = type(name.title().replace("-", ""), (BanditAgent,), parts)
+    new: Any = type(name.title().replace("-", ""), (BanditAgent,), parts)
     globals()[new.__name__] = new  # Where pickle looks for it.
     return new
 
 
-AGENTS: dict[str, type[BanditAgent]] = {
-    cls.name: cls
-    for cls in (*(_pair(m, r) for m in MODELS for r in RULES), EENet, BetaTS, RandomAgent)
-}
+AGENTS = {f"{model}-{rule}": _pair(model, rule) for model in MODELS for rule in RULES}
+AGENTS |= {"ee-net": EENet, "beta-ts": BetaTS, "random": RandomAgent}
 
 
 def make(
@@ -167,17 +169,36 @@ def load(
     vars(agent).update(header["attributes"])
     fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header["layout"].items()}
     items = ItemTable(**state["items"]) if state["items"] else None
-    agent.assemble(Layout(**fields), items, cls.presets[0], settings, seed=0, strict=False)
+    try:
+        agent.assemble(Layout(**fields), items, cls.presets[0], settings, seed=0, strict=False)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
     if agent.encoder.backbone and agent.encoder.backbone.fingerprint != header["backbone"]:
         raise ValueError(f"the backbone's weights are not those that {path} was saved with")
     try:
-        agent.restore(state)
-    except (KeyError, RuntimeError) as error:
+        _restore(agent, state)
+    except (KeyError, IndexError, RuntimeError, ValueError) as error:
         cause = " ".join(str(error).split())
         raise ValueError(f"{path} does not fit this {cls.name}'s parts: {cause}") from error
     if seed is not None:
         agent.reseed(seed)
     return agent
+
+
+def _restore(agent: BanditAgent, state: State) -> None:
+    """A model of the user's own may reshape its state at will. Ours are checked, and then tried."""
+    task, is_ours = agent.task, agent.model_type.__module__.startswith("agents.")
+    if is_ours:
+        sizes = {each.row_size - each.visitor_size for each in (task, task.of_looks())}
+        check_shapes(state, agent.state(), sizes)
+    agent.restore(state)
+    if is_ours:
+        row = np.zeros((1, task.row_size), np.float32)
+        inputs = Inputs.of(*np.hsplit(row, [task.row_size - task.visitor_size]))
+        inner = getattr(agent.model, "inner", agent.model)
+        with own_modes(agent.device):
+            for model in [agent.model, *([inner.clicks] if isinstance(inner, Switch) else [])]:
+                model.predict(inputs, task.needs_width)
 
 
 def _saved_class(header: dict[str, Any], path: str | os.PathLike[str]) -> type[BanditAgent]:

@@ -1,0 +1,50 @@
+"""Sizes that no machine could hold, and files whose tensors don't fit, are refused at once."""
+
+import pytest
+
+import agents
+from agents.checkpoint import format
+
+
+@pytest.fixture
+def rewritten(toy, tmp_path):
+    """Load an agent whose file was changed, and has a checksum that fits again."""
+
+    def load(name, change, **settings):
+        game, path = toy(), tmp_path / "agent"
+        agent = game.agent(name, **settings)
+        game.play(agent, 6)
+        agent.save(path)
+        _, header, state = format.read(path)
+        change(header, state)
+        format.write(path, header, state)
+        return agents.load(path)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("name", "where", "cut"),
+    [
+        ("lin-ucb", "ridge root", lambda x: x[:1]),
+        ("lin-ucb", "ridge targets", lambda x: x[:, :-1]),
+        ("kernel-ucb", "arms 0 points", lambda x: x[:, :1]),
+        ("kernel-ucb", "arms 0 counts", lambda x: x[:0]),
+        ("kernel-ucb", "arms 0 factor panels 0", lambda x: x[:-1]),
+        ("neural-ucb", "neural uncertainty root", lambda x: x[0]),
+        ("neural-ucb", "neural memory history items", lambda x: x[:, :-1]),
+        ("neural-ucb", "neural memory history rewards", lambda x: x[:-1]),
+        ("neural-ucb", "neural trainer moments hidden.weight exp_avg", lambda x: x[:1]),
+        ("neural-ucb", "clicks effects root", lambda x: x[:-1]),
+    ],
+)
+def test_a_tensor_of_the_wrong_shape_is_refused(rewritten, name, where, cut):
+    def change(header, state):
+        *path, last = (int(key) if key.isdigit() else key for key in where.split())
+        part = state["model"]
+        for key in path:
+            part = part[key]
+        part[last] = cut(part[last])
+
+    with pytest.raises(ValueError, match=f"does not fit this {name}'s parts: .* has the shape"):
+        rewritten(name, change)
