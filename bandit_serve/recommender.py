@@ -139,8 +139,7 @@ class Recommender:
                 count := ledger.pages.make_lesson(now - self.settings.wait)
             ):
                 learnt += count
-                replica.catch_up()
-                replica.save_if_due()
+                replica.keep_pace()
             replica.publish()
             replica.save_if_due()
             if (keep := self.settings.keep) < math.inf:
@@ -159,8 +158,7 @@ class Recommender:
             new = imports.new_rows(log, self._replica.learner, self._name)
             for step in imports.steps_for(new, self._replica.learner):
                 self._ledger.steps.append(step)
-                self._replica.catch_up()
-                self._replica.save_if_due()
+                self._replica.keep_pace()
             self._replica.publish()
         return logs.Learnt.of(log, new)
 

@@ -22,7 +22,7 @@ class Replica:
         self._ledger, self._load_options = ledger, load_options
         self.lock, self._swapping = threading.RLock(), threading.Lock()
         self.learner = Learner.load(ledger, **load_options)
-        self._whole, self._saving_took = True, 0.05
+        self._whole, self._saving_took, self._publish_at = True, 0.05, 0.0
         self.catch_up()
         self.shelf = Shelf(Knowledge(self.learner), {}, revision=0)
         self.refresh_items()
@@ -39,11 +39,19 @@ class Replica:
                 self.learner.take(step)
             self._whole = True
 
+    def keep_pace(self) -> None:
+        """Between the steps of a long lesson: take them, and now and then publish and save."""
+        self.catch_up()
+        if time.perf_counter() > self._publish_at:
+            self.publish()
+        self.save_if_due()
+
     def publish(self) -> None:
         """Let rankings use all that the ledger holds."""
         self.catch_up()
         if self.shelf.known.step != self.learner.step:
-            known = Knowledge(self.learner)
+            began, known = time.perf_counter(), Knowledge(self.learner)
+            self._publish_at = began + 2 + 10 * (time.perf_counter() - began)
             with self._swapping:
                 self.shelf = self.shelf.knowing(known)
         self.refresh_items()
