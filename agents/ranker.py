@@ -31,7 +31,10 @@ class Ranker:
             nobody = np.zeros((1, agent.layout.visitor_size), np.float32)
             probe = replace(items[:1], visitors=nobody, offered=len(items))
             belief = _without_retries(agent.model).predict(probe, widths=False)
-            self.forecast = belief.forecast if isinstance(belief, ClickBelief) else None
+            self._unit = agent.model.predict(probe, widths=False).unit
+            self.forecast = None
+            if isinstance(belief, ClickBelief) and not agent._tries:
+                self.forecast = belief.forecast
             if self.forecast is None and agent.rounds:
                 self._agent = copy.deepcopy(agent, _shared_parts(agent))
                 self._agent.model = _without_retries(self._agent.model)
@@ -42,8 +45,11 @@ class Ranker:
             return Belief(np.zeros((1, len(rows))), np.ones((1, len(rows))))
         if self.forecast is None:
             offer = {"context": visitor[None], "arms": rows[None]}
-            return next(self._agent.beliefs(offer, explore=True))[1]
-        return self.forecast.belief(rows[None], visitor[None], self._round - 1, only_draws)
+            [(_, belief)] = self._agent.beliefs(offer, explore=True)
+        else:
+            belief = self.forecast.belief(rows[None], visitor[None], self._round - 1, only_draws)
+        belief.unit = self._unit
+        return belief
 
     def pages(self, rows: np.ndarray, visitor: np.ndarray, slots: int) -> Pages:
         """The pages that the agent would make of these rows. Their arms index `rows`."""

@@ -6,7 +6,7 @@ import os
 import tempfile
 import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from agents.inputs import checks
+from bandit_envs import Catalogue
 from bandit_lab import logs
 from bandit_lab.logs.fields import plain_fields
 from bandit_lab.logs.ids import check_ids
@@ -46,6 +47,7 @@ class Recommender:
     Args:
         catalogue: A folder of pictures, a table, or a `Catalogue`. When it is passed again, only
             what has changed in it since takes effect.
+        drop, categorical: The table's columns to leave out, and those whose numbers are codes.
         log: A click log to learn from, as `warm_start` takes it.
         database: A PostgreSQL URL. By default the ledger is an SQLite file in the folder.
         **settings: `wait`, `keep`, `agent`, `seed` and `visitor_size`, and any of the agent's.
@@ -57,13 +59,17 @@ class Recommender:
         folder: str | os.PathLike[str],
         catalogue: Any = None,
         *,
+        drop: str | Sequence[str] = (),
+        categorical: str | Sequence[str] = (),
         log: Any = None,
         database: str | None = None,
         **settings: Any,
     ) -> None:
         self.folder, self._closed = Path(folder).expanduser().absolute(), False
         log = log if log is None or isinstance(log, logs.Log) else logs.read_log(log)
-        stock = None if catalogue is None else Stock(catalogue)
+        if (drop or categorical) and (catalogue is None or isinstance(catalogue, Catalogue)):
+            raise ValueError("drop and categorical go with a catalogue that is a table")
+        stock = None if catalogue is None else Stock(catalogue, drop, categorical)
         self._ledger = Ledger(self.folder, database, may_create=bool(stock or log))
         try:
             if not self._ledger.read():
@@ -131,6 +137,8 @@ class Recommender:
         """Learn from every page whose wait is over, and from these pages now. Return how many."""
         self._check_open()
         replica, ledger, early = self._replica, self._ledger, list(pages)
+        for page in early:
+            ledger.pages.require(page)
         with replica.lock:
             now, learnt = time.time(), 0
             while early and (count := ledger.pages.make_lesson(now, early)):

@@ -27,13 +27,17 @@ MAX_ID = 500  # Characters.
 class Stock:
     """A catalogue as it was passed. Pictures are decoded only for the items that are asked for."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(
+        self, source: Any, drop: str | Sequence[str] = (), categorical: str | Sequence[str] = ()
+    ) -> None:
         self._pictures: Sequence[Any] | None = None
         if isinstance(source, Catalogue) and source.listing is None:
             self.listing, self._pictures = _of_arrays(source)
         else:
-            source = getattr(source, "listing", source)
-            self.listing = source if isinstance(source, Listing) else read_listing(source)
+            source = source.listing if isinstance(source, Catalogue) else source
+            self.listing = (
+                source if isinstance(source, Listing) else read_listing(source, drop, categorical)
+            )
             self._pictures = self.listing.pictures
         check_item_ids(self.listing.ids)
         self.has_pictures = self._pictures is not None

@@ -40,7 +40,7 @@ class Listing:
             self.picture_cells and self.picture_cells.take(rows),
         )
 
-    def fit(self) -> list[Feature]:
+    def fit(self, advice: str = "; list it under drop") -> list[Feature]:
         """The encoding of the columns, with a warning about those that give no feature."""
         from bandit_envs.readers.tables import fit_features, row_ids
 
@@ -52,8 +52,7 @@ class Listing:
         if unused := [column for column in table.columns if column not in kept]:
             warnings.warn(
                 f"{table.path}: left out {', '.join(map(repr, unused))}. A column gives no feature "
-                "if it numbers the rows, has one value, or is text that never repeats; "
-                "list it under drop",
+                f"if it numbers the rows, has one value, or is text that never repeats{advice}",
                 stacklevel=4,
             )
         return features

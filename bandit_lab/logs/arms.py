@@ -59,6 +59,8 @@ def read_arms(
     table = as_written(read_table(path, header=True, decimal=decimal))
     pictures = table.get(picture) if picture == "picture" else table.find(picture)
     key = table.find(id) if id != "id" else table.get(action) or table.get(id)
+    if key and id == "id" and len(table.codes(key)[0]) < len(table):
+        key = table.get(id) or key  # A column that is called action may be a feature.
     key = key or _likely_ids(table, pictures)
     ids, codes = table.ids(key)
     table.refuse(key, codes != np.arange(len(codes)), "is listed twice")

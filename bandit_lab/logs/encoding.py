@@ -46,7 +46,7 @@ class Encoding:
             context = fit_features(log.context, log.context.columns, log.categorical)
         if log.arms and _has_tensor(log.arms.features):
             return cls(context, None, None, picture_size)
-        arms = log.arms.fit() if log.arms else []
+        arms = log.arms.fit(advice="") if log.arms else []
         if not log.arms or not (arms or log.arms.pictures):
             return cls(context, arms, log.offers.ids, picture_size)
         both, wide = arms and log.arms.pictures, log.offers.menus.shape[1] > WIDE_OFFER

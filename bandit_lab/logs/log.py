@@ -125,6 +125,10 @@ def read_log(
     time = names.time and _find_time(table, names.time)
     action, reward = table.find(names.action), table.find(names.reward)
     propensity, position, offered, event = (_find(table, role, columns) for role in OPTIONAL)
+    if event and "event" not in columns:
+        is_context = any(_matches(event, pattern) for pattern in names.patterns)
+        if is_context or not _holds_event_ids(table, event, action, position):
+            event = None
     roles = {time, action, reward, propensity, position, offered, event}
     in_context = _context_columns(table, names.patterns, roles, required="context" in columns)
     context = replace(table, columns={name: table.columns[name] for name in in_context})
@@ -198,6 +202,16 @@ def _find(table: Table, role: str, given: dict[str, Any]) -> str | None:
     if role in given:
         return given[role] and table.find(given[role])
     return next(filter(None, map(table.get, [role, *OPTIONAL[role]])), None)
+
+
+def _holds_event_ids(table: Table, name: str, action: str, position: str | None) -> bool:
+    """A column that is called event may as well say what kind of event a row is."""
+    if table.columns[name].null_count:
+        return False
+    keys = table.codes(name)[1] + (len(table) * table.codes(position)[1] if position else 0)
+    _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+    actions = table.codes(action)[1]
+    return 2 * len(first) >= len(table) and bool((actions[first][copies] == actions).all())
 
 
 def _context_columns(

@@ -115,7 +115,11 @@ class Policy:
         if encoding.items is not None and log.arms:
             self._stock(log.arms)
         elif new and encoding.arm_ids:
-            self.agent.add_arms(len(new))
+            try:
+                self.agent.add_arms(len(new))
+            except ValueError as error:
+                remedy = "Warm-start another with an arms file that lists them"
+                raise ValueError(f"{log.path} has new arms, but {error}. {remedy}") from None
             self.encoding = replace(encoding, arm_ids=[*known, *new])
             self._attach()
         elif new:

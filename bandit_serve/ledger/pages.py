@@ -50,13 +50,8 @@ class Pages:
 
     def reward(self, page: str, item: str, value: float) -> tuple[Outcome, float]:
         """What became of the reward, and the value that stands."""
-        if not (isinstance(page, str) and re.fullmatch("[0-9a-f]{1,64}", page)):
-            raise NotFound(f"there is no page {page!r:.80}")
         with self._db.writing() as db:
-            # The lock on its row settles whether the reward or the lesson comes first.
-            found = db.execute(_FIND_PAGE, {"page": page}).first()
-            if found is None:
-                raise NotFound(f"there is no page {page!r}, or it has been dropped")
+            found = _find(db, page)
             if item not in (shown := json.loads(found.shown)):
                 raise NotFound(f"the page {page!r} did not show the item {item!r:.80}")
             key = {"page": page, "slot": shown.index(item)}
@@ -68,6 +63,10 @@ class Pages:
                 more = {"rewards": late.c.rewards + 1}
                 db.execute(count.on_conflict_do_update(index_elements=["item"], set_=more))
         return "late" if found.learnt else "counted", value
+
+    def require(self, page: str) -> None:
+        with self._db.reading() as db:
+            _find(db, page)
 
     def make_lesson(self, until: float, ids: Sequence[str] = ()) -> int:
         """Turn these waiting pages into a step, or else the oldest up to a time; and count them."""
@@ -132,6 +131,14 @@ _FIND_REWARD = sa.select(rewards.c.value).where(
 )
 
 _Paid = dict[tuple[str, int], tuple[float, bool]]
+
+
+def _find(db: sa.Connection, page: str) -> sa.Row:
+    """It locks the page's row, which settles whether a reward or the lesson comes first."""
+    is_id = isinstance(page, str) and re.fullmatch("[0-9a-f]{1,64}", page)
+    if not (found := is_id and db.execute(_FIND_PAGE, {"page": page}).first()):
+        raise NotFound(f"there is no page {page!r:.80}, or it has been dropped")
+    return found
 
 
 def _id_at(moment: float) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from bandit_serve.errors import NotFound, needing
 
 with needing("serve"):
+    from anyio import CapacityLimiter, to_thread
     from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
     from fastapi.exceptions import RequestValidationError
     from fastapi.middleware.cors import CORSMiddleware
@@ -64,6 +65,7 @@ def create_app(
 
 def _for_programs(shop: Recommender, learning: Learning) -> APIRouter:
     routes = APIRouter()
+    one_at_a_time = CapacityLimiter(1)  # What waits for the learner must not use up the threads.
 
     @routes.post("/rank", response_model=bodies.RankResponse)
     def rank(asked: bodies.RankRequest | None = None) -> Response:
@@ -77,11 +79,13 @@ def _for_programs(shop: Recommender, learning: Learning) -> APIRouter:
         return JSONResponse({"status": shop.reward(given.id, given.item, given.value)})
 
     @routes.put("/items/{id:path}", openapi_extra={"requestBody": {"content": bodies.ITEM_BODIES}})
-    def add(
+    async def add(
         id: str, fields: Annotated[dict[str, Any], Depends(bodies.read_item)]
     ) -> dict[str, str]:
         """Add or change an item. If the body is the picture itself, the fields go in the query."""
-        shop.add(id, **fields)
+        if fields.pop("id", id) != id:
+            raise ValueError("the id in the body is not the one in the address")
+        await to_thread.run_sync(lambda: shop.add(id, **fields), limiter=one_at_a_time)
         return {"id": id}
 
     @routes.delete("/items/{id:path}")
@@ -101,9 +105,10 @@ def _for_programs(shop: Recommender, learning: Learning) -> APIRouter:
         return JSONResponse(shop.stats())
 
     @routes.post("/learn")
-    def learn(asked: bodies.LearnRequest | None = None) -> dict[str, int]:
+    async def learn(asked: bodies.LearnRequest | None = None) -> dict[str, int]:
         """Learn now. The server does so by itself about once a second."""
-        return {"pages": shop.learn(asked.pages if asked else ())}
+        pages = asked.pages if asked else []
+        return {"pages": await to_thread.run_sync(shop.learn, pages, limiter=one_at_a_time)}
 
     @routes.get("/health")
     def health() -> dict[str, str]:

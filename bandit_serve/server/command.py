@@ -71,19 +71,17 @@ def _run(flags: Namespace) -> None:
 
 
 def _open(flags: Namespace) -> "Recommender":
-    from bandit_envs.readers.catalogues import read_listing
     from bandit_lab.logs.source import Source
     from bandit_serve.recommender import Recommender
 
-    if (flags.drop or flags.categorical) and not flags.catalogue:
-        raise ValueError("--drop and --categorical go with --catalogue")
     if flags.log_set and not flags.log:
         raise ValueError("--log-set goes with --log")
     given: dict[str, Any] = {name: vars(flags)[name] for name in ("wait", "keep", "agent", "seed")}
-    columns = flags.drop or (), flags.categorical or ()
     return Recommender(
         flags.folder,
-        flags.catalogue and read_listing(flags.catalogue, *columns),
+        flags.catalogue,
+        drop=flags.drop or (),
+        categorical=flags.categorical or (),
         log=flags.log and Source(flags.log, dict(flags.log_set or [])).read(),
         database=flags.database,
         **given | dict(flags.set or []),

@@ -55,6 +55,11 @@ def test_an_event_id_knows_a_row_whatever_else_has_changed():
     assert policy.learn(read(rows(1) | {"event_id": np.arange(150, 350)})) == (150, 50)
 
 
+def test_a_column_that_names_kinds_of_event_is_no_id():
+    log = read(rows(0) | {"event": ["view", "click"] * 100})
+    assert (logs.warm_start("lin-ucb", log).rounds, log.unused) == (200, ["event"])
+
+
 def test_one_mistyped_year_puts_off_no_later_row():
     def dated(seed, day):
         return rows(seed) | {"time": [f"2024-05-{day} 10:{i % 60:02}" for i in range(200)]}

@@ -91,6 +91,7 @@ def test_bad_input_is_named_and_leaves_no_trace(open_shop):
     for error, cause, call in [
         (NotFound, "no page", lambda: shop.reward("0" * 30, "hat")),
         (NotFound, "no page", lambda: shop.reward("'; --", "hat")),
+        (NotFound, "no page", lambda: shop.learn(["0" * 30])),
         (NotFound, "did not show the item 'cap'", lambda: shop.reward(page.id, "cap")),
         (NotFound, "no item 'coat'", lambda: shop.rank(candidates=["hat", "coat"])),
         (NotFound, "no item 'coat'", lambda: shop.retire("coat")),
