@@ -19,14 +19,15 @@ def event_keys(table: Table, event: str, slots: np.ndarray) -> np.ndarray:
 
 
 def content_keys(
-    context: Table, times: np.ndarray, offers: Offers, slots: np.ndarray, rewards: np.ndarray
+    context: Table, times: np.ndarray, offers: Offers, *numbers: np.ndarray
 ) -> np.ndarray:
     """A hash of what a row says, and of how many equal rows come before it.
 
-    It doesn't depend on the file's format, the order of its columns, or columns that are empty.
+    `numbers` are its position, reward and propensity. The hash doesn't depend on the file's
+    format, the order of its columns, or columns that are empty.
     """
     keys = _hashes(offers.ids)[offers.shown]
-    for part in (np.round(times * 1000).astype(np.int64), slots, _bits(rewards)):
+    for part in (np.round(times * 1000).astype(np.int64), *map(_bits, numbers)):
         keys = _mix(keys) + part.astype(np.uint64)
     keys = _mix(keys)
     for name in context.columns:

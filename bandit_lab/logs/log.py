@@ -148,7 +148,7 @@ def read_log(
     if event:
         keys = event_keys(table, event, slots)
     else:
-        keys = content_keys(context, times, offers, slots, rewards)
+        keys = content_keys(context, times, offers, slots, rewards, propensities)
     log = Log(
         *(context, times, rewards, propensities, slots, offers, keys),
         events=table.columns[event] if event else None,
