@@ -19,12 +19,13 @@ class Outer(NamedTuple):
 
 @torch.enable_grad()
 def row_gradients(
-    network: nn.Module, rows: torch.Tensor, heads: torch.Tensor | None = None
+    network: nn.Module, rows: torch.Tensor, heads: torch.Tensor | None = None, *more: torch.Tensor
 ) -> list[Outer]:
     """The gradients of M rows' values, or of their (M,) `heads`, in each layer's weight and bias.
 
     Rows don't interact, so the gradient of their sum in a layer's output is each row's own, δ.
     With the layer's input a, the weight's gradient is δaᵀ, summed over positions.
+    The network is called with the rows and any `more` arguments.
     """
     calls: list[tuple[nn.Module, torch.Tensor, torch.Tensor]] = []
     hooks = [
@@ -33,7 +34,7 @@ def row_gradients(
         if isinstance(layer, nn.Linear | nn.Conv2d)
     ]
     try:
-        values = network(rows)[0]
+        values = network(rows, *more)[0]
     finally:
         for hook in hooks:
             hook.remove()

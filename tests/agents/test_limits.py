@@ -48,3 +48,26 @@ def test_a_tensor_of_the_wrong_shape_is_refused(rewritten, name, where, cut):
 
     with pytest.raises(ValueError, match=f"does not fit this {name}'s parts: .* has the shape"):
         rewritten(name, change)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("cnn-ucb", {"hidden": 10**9}, "hidden must be less than or equal to 16384"),
+        ("cnn-ucb", {"channels": (8, 10**6)}, "channels must be less than or equal to 1024"),
+        ("cnn-ucb", {"batch_size": 10**9}, "batch_size must be less than"),
+        ("cnn-ucb", {"hidden": 16_000, "ensemble": 64}, "the limit is 250,000,000: lower hidden"),
+        ("cnn-ucb", {"channels": (1000,) * 8, "convolutions": 8}, "lower channels"),
+        ("cnn-ucb", {"preset": "paper", "hidden": 16_000, "channels": (512,)}, "lower hidden"),
+        ("cnn-ucb", {"preset": "theory", "width": 4000, "depth": 9}, "lower width"),
+        ("cntk-ucb", {"width": 4000}, "lower width"),
+    ],
+)
+def test_a_network_too_large_to_hold_is_refused(toy, name, settings, message):
+    with pytest.raises(ValueError, match=message):
+        toy("context", (1, 28, 28)).agent(name, **settings)
+
+
+def test_a_header_cannot_ask_for_a_million_networks(rewritten):
+    with pytest.raises(ValueError, match="agent: the setting ensemble must be less than"):
+        rewritten("neural-ucb", lambda header, _: header["settings"].update(ensemble=10**6))

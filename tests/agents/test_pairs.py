@@ -68,8 +68,8 @@ def test_squarecb_weighs_arms_by_their_gaps_in_any_units(loss, win):
 
 
 def test_ee_net_reads_the_pooled_gradient_of_the_arms_value():
-    model = make("ee-net", arms=3, hidden=8, pooled=2, robust=False).model
-    network, row = model.exploiter.network, torch.tensor([[0.3, 0.9]])
+    model = make("ee-net", arms=3, hidden=8, pooled=2, robust=False, adaptive=False).model
+    network, row = model.network, torch.tensor([[0.3, 0.9]])
     weights = [*network.hidden.parameters(), *network.output.parameters()]
     plain = []
     for gradient in torch.autograd.grad(network(row)[0][0, 2], weights):
@@ -80,7 +80,8 @@ def test_ee_net_reads_the_pooled_gradient_of_the_arms_value():
 
 
 def test_ee_nets_bonus_is_the_error_of_a_first_network_that_never_learns():
-    agent = make("ee-net", arms=2, nu=1.0, early_steps=0.0, late_steps=0.0, robust=False)
+    alone = {"robust": False, "adaptive": False}
+    agent = make("ee-net", arms=2, nu=1.0, early_steps=0.0, late_steps=0.0, **alone)
     inputs = np.random.default_rng(0).random((300, 2))
     agent.observe_batch(inputs, [0, 1] * 150, [0, 1] * 150)
     mean, bonus = agent.scores(inputs[0])

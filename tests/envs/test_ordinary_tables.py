@@ -9,6 +9,7 @@ import pytest
 from pyarrow import parquet
 
 from bandit_envs.readers.tables import numbers, read_table, reading
+from bandit_envs.readers.tables.layout import find_layout
 
 PETS = {"weight": [21, 4, None, 3], "tame": [True, False, True, True], "pet": list("dcdc")}
 
@@ -85,6 +86,16 @@ def test_a_row_past_the_limit_is_named(read, monkeypatch, place):
     rows.insert(place, "3," + "4" * 10_000)
     with pytest.raises(ValueError, match=r"table\.txt: a row is over the limit"):
         read("\n".join(rows))
+
+
+@pytest.mark.parametrize(
+    ("cell", "width"),
+    [('"' + "a, b" * 40_000 + '"', 2), ("0.123456", 20_000)],
+    ids=["cell", "wide"],
+)
+def test_a_long_row_within_the_limit_is_read(cell, width):
+    layout = find_layout([",".join([cell] * width)] * 3)
+    assert (layout.separator, layout.width) == (",", width)
 
 
 def test_uuids_and_bytes_in_parquet_are_text(tmp_path):

@@ -1,9 +1,9 @@
 """Finding the table in a text file: its separator, the titles above it, and its header."""
 
 import csv
-import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -31,16 +31,15 @@ def find_layout(lines: list[str], separator: str | None = None) -> Layout:
     >>> find_layout(["Sales, 2024", "", "price;size;sold", "1,5;3;yes", "2,5;4;no"])
     Layout(separator=';', width=3, title_lines=2, first_row=['price', 'size', 'sold'])
     """
-    # Only the separators matter here, and the csv module refuses very long cells.
-    lines = [re.sub(r'[^\t;,"]{20000,}', "0", line) for line in lines]
-    separator = separator or _find_separator(lines)
-    width, _ = _usual_width(lines, separator)
-    rows = _rows(lines, separator)
-    title_lines = 0
-    for row in rows:
-        if not _is_title(row, width):
-            return Layout(separator, width, title_lines, row)
-        title_lines = rows.line_num
+    with _cells_of_any_length():
+        separator = separator or _find_separator(lines)
+        width, _ = _usual_width(lines, separator)
+        rows = _rows(lines, separator)
+        title_lines = 0
+        for row in rows:
+            if not _is_title(row, width):
+                return Layout(separator, width, title_lines, row)
+            title_lines = rows.line_num
     return Layout(separator, width, 0, [])
 
 
@@ -84,6 +83,16 @@ def _commonest(lines: list[str], separators: Iterable[str]) -> str | None:
     shapes = {separator: _usual_width(lines, separator) for separator in separators}
     agreeing = {separator: rows for separator, (width, rows) in shapes.items() if width > 1}
     return max(agreeing, key=agreeing.__getitem__, default=None)
+
+
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    """Under a wrong separator a whole row is one cell, and the csv module refuses long ones."""
+    usual = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _rows(lines: list[str], separator: str) -> Any:
