@@ -42,7 +42,9 @@ class Scores(NamedTuple):
 
 class AgentSettings(Settings):
     device: str = "auto"
-    floor: Share = 0.0  # The share of uniform play.
+    """The agent computes on this torch device. `"auto"` takes a GPU if torch can use one."""
+    floor: Share = 0.0
+    """This share of play is uniform, which keeps each of K arms' chances at `floor`/K or more."""
 
 
 class BanditAgent:

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 from scipy.special import log_ndtr
 
 from agents.belief import Belief
@@ -28,9 +27,9 @@ class Rule(Settings):
 class UpperBound(Rule):
     """Play the arm with the highest mean plus bonus."""
 
-    nu: NonNegative = Field(
-        description="UCB multiplies its bonus by this ν, so more explores more."
-    )
+    nu: NonNegative
+    """UCB multiplies its bonus by this ν, so more explores more. It is LinUCB's α, and the weight
+    of EE-Net's second network."""
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         return greedy(belief.mean + self.bonus(belief), allowed)
@@ -42,7 +41,8 @@ class UpperBound(Rule):
 class Thompson(Rule):
     """Play each arm as often as its draw from the belief would be the highest."""
 
-    nu: NonNegative = Field(description="Thompson sampling spreads its draws by this factor ν.")
+    nu: NonNegative
+    """Thompson sampling spreads its draws by this factor."""
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         if self.nu == 0:
@@ -69,7 +69,8 @@ class Greedy(Rule):
     """Try each arm a few times, and from then on play the one with the highest mean."""
 
     needs_width = False
-    tries: Count = Field(1, description="A greedy agent first tries each arm this many times.")
+    tries: Count = 1
+    """A greedy agent tries each arm this many times before it settles."""
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         if belief.untried is None:
@@ -82,7 +83,8 @@ class EpsilonGreedy(Rule):
     """Play the best arm, or with probability ε any arm."""
 
     needs_width = False
-    epsilon: Share = Field(description="An ε-greedy agent plays a random arm with this chance.")
+    epsilon: Share
+    """An ε-greedy agent plays a random arm with this chance."""
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         scores = belief.mean + belief.urge if self.epsilon else belief.mean
@@ -93,11 +95,9 @@ class SquareCB(Rule):
     """Play each arm less often the further it is behind the best (Foster and Rakhlin 2020)."""
 
     needs_width = False
-    greed: Positive = Field(
-        16.0,
-        description="In round t, SquareCB gives each of K arms but the best the chance "
-        "1/(K + γ × gap), with γ = `greed` × √(Kt). A gap of 1 is that from a loss to a win.",
-    )
+    greed: Positive = 16.0
+    """In round t, SquareCB gives each of K arms but the best the chance 1/(K + γ × gap), with γ =
+    `greed` × √(Kt). A gap of 1 is that from a loss to a win. A larger value explores less."""
 
     def chances(self, belief: Belief, allowed: np.ndarray, round: int) -> np.ndarray:
         scores = belief.mean + belief.urge

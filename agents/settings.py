@@ -13,13 +13,21 @@ NonNegative = Annotated[float, pydantic.Field(ge=0)]
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 Fraction = Annotated[float, pydantic.Field(ge=0, lt=1)]
 Count = Annotated[int, pydantic.Field(gt=0)]
-Counts = Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]
+Units = Annotated[Count, pydantic.Field(le=16_384)]
+Width = Annotated[Count, pydantic.Field(le=4_096)]
+Depth = Annotated[Count, pydantic.Field(le=32)]
+Channels = Annotated[
+    tuple[Annotated[Count, pydantic.Field(le=1_024)], ...],
+    pydantic.Field(min_length=1, max_length=8),
+]
+
+MAX_WEIGHTS = 250_000_000  # Training holds five copies of them, which is 5 GB.
 
 Values = dict[str, Any]
 
 
 class Settings(pydantic.BaseModel):
-    """The settings of one part, as typed fields with defaults."""
+    """The settings of one part: typed fields, each above its sentence in the manual."""
 
     model_config = pydantic.ConfigDict(
         strict=True,
@@ -112,6 +120,15 @@ class InForce(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.items())})"
+
+
+def check_weights(count: int, settings: str) -> None:
+    """Refuse a network before it takes any memory. `settings` are those that make it large."""
+    if count > MAX_WEIGHTS:
+        raise ValueError(
+            f"the network would have {count:,} weights, and the limit is {MAX_WEIGHTS:,}: "
+            f"lower {settings}"
+        )
 
 
 def describe(error: pydantic.ValidationError) -> str:

@@ -6,6 +6,7 @@ import runpy
 import shlex
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -31,8 +32,8 @@ def run_command(line, monkeypatch):
     words = shlex.split(line, comments=True)
     program, *flags = words[1:] if words[:1] == ["python"] else words or ["make"]
     if program not in COMMANDS:
-        script = f"{flags[0].replace('.', '/')}.py" if program == "-m" else program
-        assert program in NOT_RUN or (ROOT / script).is_file(), line
+        exists = find_spec(flags[0]) if program == "-m" else (ROOT / program).is_file()
+        assert exists or program in NOT_RUN, line
         return
     flags = [found for flag in flags for found in ("*" in flag and glob.glob(flag)) or [flag]]  # noqa: PTH207
     with monkeypatch.context() as patch:

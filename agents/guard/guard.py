@@ -18,7 +18,9 @@ FIRST_ROUNDS = 32  # These are taught again if the model has misread them.
 
 
 class GuardSettings(Settings):
-    robust: bool = False  # Cap freaks, start again after a collapse, and retry poor arms.
+    robust: bool = False
+    """If true, the agent caps freak rewards and inputs, starts again when its rewards collapse, and
+    now and then retries arms that have never paid well."""
 
 
 class Era(NamedTuple):

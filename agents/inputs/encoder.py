@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 
 from agents.inputs import checks
 from agents.inputs.backbone import open_backbone
@@ -19,15 +20,25 @@ SHRUNK_CACHE = 16 << 20  # Numbers.
 
 
 class InputSettings(Settings):
-    max_values: Count | None = None  # Larger images are averaged down to this many numbers.
+    max_values: Count | None = None
+    """An image with more numbers than this is averaged down, unless a backbone reads it. Raise it
+    if fine detail matters. With your own network there is no limit by default."""
     input_mean: float = 0.0
+    """This is subtracted from every input that no backbone reads."""
     input_std: Positive = 1.0
+    """Every input that no backbone reads is divided by this, after `input_mean` is subtracted. Our
+    networks standardise vectors themselves, so there it changes nothing."""
 
 
 class BackboneSettings(Settings):
     backbone: str | torch.nn.Module | None = None
-    backbone_size: Count | None = None  # The side that pictures are resized to; else the model's.
-    cache_size: Count = 100_000  # Pictures whose features are kept.
+    """This frozen pretrained model, a timm name or a module, turns each picture into features. The
+    `cnn` and `cntk` agents take one."""
+    backbone_size: Count | None = Field(None, le=2_048)
+    """Pictures are resized to this side for the backbone. `None` is the size that it was trained
+    on."""
+    cache_size: Count = 100_000
+    """The backbone's features are kept for this many pictures."""
 
 
 class Encoder:

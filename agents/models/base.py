@@ -175,8 +175,11 @@ class Model(ABC):
 
 
 class MemorySettings(settings.Settings):
-    window: Count | None = None  # Learn from only this many of the latest rounds.
-    scale_rewards: bool = True  # Learn rewards in units of their own losses and wins.
+    window: Count | None = None
+    """The agent learns from only this many of the latest rounds. `None` is all of them."""
+    scale_rewards: bool = True
+    """If true, rewards are learnt in units of their own losses and wins, so that shifting or
+    scaling them changes little."""
 
 
 class NoModel(Model):

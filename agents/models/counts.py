@@ -15,8 +15,9 @@ from agents.settings import Options, Settings
 
 
 class BetaSettings(Settings):
-    # The prior is Beta(1, 1/mean_rate − 1). By default this is the mean of the rewards so far.
     mean_rate: Annotated[float, pydantic.Field(gt=0, lt=1)] | None = None
+    """In `beta-ts`, each item starts with one click at this rate. `None` is the mean of the rewards
+    so far."""
 
 
 @dataclass(kw_only=True)

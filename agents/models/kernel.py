@@ -14,7 +14,7 @@ from agents.models.cholesky import PANEL, Column, InverseCholesky
 from agents.models.embedding import Embedding
 from agents.models.memory import Memory
 from agents.models.thinning import thin
-from agents.settings import Count, Options, Positive, Settings, Values
+from agents.settings import Count, Depth, Options, Positive, Settings, Values, Width
 
 CALIBRATION = 256  # Input scales are refitted as the first rounds double, up to this many.
 THINNED = 0.8  # The share of its points that an arm keeps when the model is full.
@@ -22,18 +22,27 @@ APART = 0.5  # Added to squared lengths between blocks, or arms would tie at the
 
 
 class KernelSettings(Settings):
-    lam: Positive = 0.1  # λ, the regulariser.
-    max_points: Count = 2500  # Past this many inputs, the most alike are merged.
+    lam: Positive = 0.1
+    """In linear and kernel models, this regulariser λ keeps predictions near their prior until
+    there is evidence."""
+    max_points: Count = 2500
+    """A kernel model holds at most this many inputs, and past that merges the most alike. Under the
+    `paper` preset it stops learning instead. A round's time grows with the square of the number
+    held."""
 
 
 class RBFSettings(KernelSettings):
-    gamma: Positive = 1.0  # γ in exp(−γ‖x − y‖²).
-    normalise: bool = True  # Standardise vectors, and scale images to length 1.
+    gamma: Positive = 1.0
+    """The `kernel` agents compare inputs by exp(−γ‖x − y‖²), so a larger γ generalises less."""
+    normalise: bool = True
+    """If true, the `kernel` agents centre and scale their inputs by the first 256 rounds."""
 
 
 class TangentSettings(KernelSettings):
-    width: Count = 32  # Channels of the random network.
-    depth: Count = 2
+    width: Width = 32
+    """On images, the random network of the `cntk` agents has this many channels."""
+    depth: Depth = 2
+    """On images, the random network of the `cntk` agents has this many convolutions."""
 
 
 class _Arm:

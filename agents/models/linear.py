@@ -14,9 +14,14 @@ from agents.settings import Options, Positive, Settings, Values
 
 
 class LinearSettings(Settings):
-    lam: Positive = 1.0  # λ, the regulariser.
+    lam: Positive = 1.0
+    """In linear and kernel models, this regulariser λ keeps predictions near their prior until
+    there is evidence."""
     intercept: bool = True
-    normalise: bool = False  # Scale each input to length 1, beside its root mean square.
+    """If true, the `lin` agents add a constant feature."""
+    normalise: bool = False
+    """If true, the `lin` agents scale each input to length 1, and keep its size as one more
+    feature."""
 
 
 class LinearModel(Model):

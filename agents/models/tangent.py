@@ -5,6 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from agents.settings import check_weights
+
 FIRST_SIDE = 5  # Of the first layer's filters; later ones are 3 × 3.
 BRIGHTNESS = 0.15  # The share of their mean that the first filters keep, so they see mainly edges.
 BIAS = 0.02  # The spread of the first layer's bias, which keeps a blank input off 0.
@@ -22,6 +24,7 @@ class TangentFeatures(nn.Module):
         self, shape: tuple[int, ...], width: int, depth: int, rng: np.random.Generator
     ) -> None:
         super().__init__()
+        check_weights(27 * width**2 * (depth - 1), "width or depth")
 
         def normal(*size: int) -> nn.Parameter:
             draws = rng.standard_normal(size) / np.prod(size[1:]) ** 0.5

@@ -13,15 +13,20 @@ from agents.neural.replay import Replay, ReplaySettings
 from agents.neural.trunks import ImageTrunk, TrunkSettings, VectorTrunk, own_trunk
 from agents.paper.networks import PaperCNN, PaperMLP, TheoryCNN
 from agents.paper.schedules import GradientDescent, PaperSchedule
-from agents.settings import Options, Positive, Settings
+from agents.settings import Options, Positive, Settings, check_weights
 
 Trainer = Replay | PaperSchedule | GradientDescent
 
 
 class NeuralSettings(Settings):
     network: Literal["compact", "paper", "theory"] | nn.Module = "compact"
+    """This chooses our network (`"compact"`), the paper's (`"paper"` or `"theory"`), or your own
+    `nn.Module`."""
     training: Literal["replay", "paper", "descent"] = "replay"
-    history_mb: Positive = 512.0  # Past this, the oldest inputs are dropped.
+    """This chooses how a network is trained. The paper's networks need `"paper"` or `"descent"`,
+    and all others `"replay"`."""
+    history_mb: Positive = 512.0
+    """A network keeps past inputs to train on, up to this many megabytes. Then the oldest go."""
 
     @property
     def as_published(self) -> bool:
@@ -48,6 +53,7 @@ def build_network(task: Task, options: Options, convolutional: bool) -> nn.Modul
         if takes_images:
             stages = options.take(TrunkSettings)
             options.rule_out(len(stages.channels) == 1, "convolutions", "it has only one stage")
+            check_weights(stages.weights * settings.ensemble, "channels, convolutions or ensemble")
             return ImageTrunk(task.shape, stages)
         return VectorTrunk(task.input_size) if convolutional and not task.from_backbone else None
 

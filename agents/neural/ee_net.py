@@ -116,7 +116,10 @@ class EENetModel(MLPModel):
 
     def _gradients(self, rows: torch.Tensor, heads: np.ndarray) -> torch.Tensor:
         """φ(∇f1) of each row's head, (M, F). Pooling both factors pools their outer product."""
-        layers, unmirrored = [], rows.new_zeros(len(rows), dtype=torch.bool)  # One view of each row.
+        layers, unmirrored = (
+            [],
+            rows.new_zeros(len(rows), dtype=torch.bool),
+        )  # One view of each row.
         network = members(self.network)[0]
         for factors in row_gradients(network, rows, self.task.tensor(heads), unmirrored):
             left, right = (self._pool(factor) for factor in factors)

@@ -28,7 +28,9 @@ ROUND_SIZE = 64  # However short its row, a round in the history takes the room 
 
 
 class AdaptiveSettings(Settings):
-    adaptive: bool = True  # Train less, and let the click model decide, where that is better.
+    adaptive: bool = True
+    """If true, the click model decides wherever it predicts better than the network, which then
+    trains less. If false, the network always decides."""
 
 
 @dataclass

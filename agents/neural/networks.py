@@ -3,20 +3,28 @@
 from collections.abc import Sequence
 
 import torch
+from pydantic import Field
 from torch import nn
 
 from agents.models.base import Task
 from agents.models.moments import add_rows, spread
 from agents.neural.outline import Outline
-from agents.settings import Count, Fraction, Settings
+from agents.settings import Count, Fraction, Settings, Units, check_weights
 
 
 class HeadSettings(Settings):
-    hidden: Count = 128
-    ensemble: Count = 1  # Networks, each with batches of its own, that decide together.
+    hidden: Units = 128
+    """A network's last hidden layer has this many units."""
+    ensemble: Count = Field(1, le=64)
+    """This many networks learn from different batches, and decide together."""
     dropout: Fraction = 0.1
-    inhibition: bool = True  # Learn how far arms that share an input exclude each other.
-    one_winner: bool = False  # Take it as known that exactly one arm pays 1.
+    """Training hides this share of the features from the hidden layer."""
+    inhibition: bool = True
+    """If true, and arms share an input, the network learns how far a win for one counts against the
+    others."""
+    one_winner: bool = False
+    """If true, and arms share an input, the network takes it as known that exactly one arm pays
+    1."""
 
 
 class RewardNetwork(nn.Module):
@@ -45,6 +53,8 @@ class RewardNetwork(nn.Module):
         self.task, self.one_winner = task, settings.one_winner
         self.trunk, self.takes_images, self.mirrors = trunk, takes_images, mirrors
         self.feature_size = task.input_size if trunk is None else _feature_size(trunk, task)
+        links = self.feature_size + 2 * task.side_size + task.heads
+        check_weights(links * settings.hidden * settings.ensemble, "hidden, ensemble or max_values")
         self.hidden = nn.Linear(self.feature_size, settings.hidden)
         self.gate = nn.Linear(task.side_size, 2 * settings.hidden) if task.side_size else None
         self.outline = Outline(task.shape, settings.hidden) if task.is_image else None

@@ -20,7 +20,11 @@ _VALUES = np.concatenate([[-1e9], np.linspace(-12, 12, 481), [1e9]])
 
 class LossSettings(Settings):
     loss: Literal["auto", "logistic", "squared"] = "auto"
+    """`"auto"` trains a network with logistic loss while rewards take only two values, and
+    otherwise with squared loss. `"logistic"` refuses rewards outside [0, 1], and `"squared"` is
+    squared from the start."""
     smoothing: Fraction = 0.03
+    """Under logistic loss, targets move this share of the way to ½."""
 
 
 class Objective:

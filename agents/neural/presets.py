@@ -49,7 +49,7 @@ def paper(situation: Situation, convolutional: bool) -> Values:
 
 def theory(situation: Situation, convolutional: bool) -> Values:
     values: Values = {"network": "theory", "training": "descent", "loss": "squared"}
-    return values | {"uncertainty": "full", "lam": 0.01, "learning_rate": 1.0, "max_steps": 20}
+    return values | {"uncertainty": "full", "lam": 0.08, "learning_rate": 1.0, "max_steps": 100}
 
 
 PRESETS = {preset.__name__: preset for preset in (default, best, paper, theory)}

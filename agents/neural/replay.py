@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -26,16 +27,31 @@ INHIBITION_RATE = 3.0  # Times the learning rate.
 
 class ReplaySettings(Settings):
     learning_rate: Positive = 0.003
-    hidden_rate: Positive = 0.1  # The hidden layer's share of the learning rate.
+    """Training by replay starts AdamW at this rate, which falls after 1,000 rounds."""
+    hidden_rate: Positive = 0.1
+    """The hidden layer learns at this multiple of `learning_rate`."""
     weight_decay: NonNegative = 0.01
-    batch_size: Count = 24
-    early_steps: NonNegative = 3.0  # A round, until `early_rounds`; then falling as 1/t.
-    late_steps: NonNegative = 0.4  # A round, at the least.
+    """In each step, AdamW shrinks every trained weight by this times its rate."""
+    batch_size: Count = Field(24, le=16_384)
+    """A training step draws this many past rounds. After 1,000 rounds, two steps on images are
+    taken as one of twice the size."""
+    early_steps: NonNegative = Field(3.0, le=1_000)
+    """A network takes this many training steps a round at first."""
+    late_steps: NonNegative = Field(0.4, le=1_000)
+    """A network's training steps a round fall no lower than this."""
     early_rounds: Count = 400
-    averaging: Fraction = 0.995  # Of the weights that decide, a step.
-    balance: NonNegative = 0.0  # For this many rounds an arm, expect arms to win equally often.
-    augment: NonNegative = 1.0  # The strength of random distortions.
+    """After this many rounds, the steps of training by replay fall as 1/t."""
+    averaging: Fraction = 0.995
+    """A moving average of the weights decides, and keeps up to this share of itself in each
+    step."""
+    balance: NonNegative = 0.0
+    """Where K arms share an input and the loss is logistic, the network expects them to win equally
+    often until round `balance` × K."""
+    augment: NonNegative = 1.0
+    """Training distorts images of at least 16 × 16 this strongly, and mirrors colour images for a
+    CNN or your own network. 0 turns both off."""
     cuda_graphs: bool = False
+    """If true, training passes on a GPU are captured and replayed."""
 
 
 class Replay:

@@ -1,12 +1,14 @@
 """What turns an input into features: our two small CNNs, or a copy of the user's module."""
 
 import copy
+import itertools
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import nn
 
-from agents.settings import Count, Counts, Settings
+from agents.settings import Channels, Count, Settings
 
 # Older releases of torch cannot tell, and stay in float32.
 CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get(
@@ -16,8 +18,19 @@ MAX_1D_FEATURES = 512  # A long vector gets fewer channels.
 
 
 class TrunkSettings(Settings):
-    channels: Counts = (16, 48, 64)
-    convolutions: Count = 1  # For each entry of `channels` but the first, which has one.
+    channels: Channels = (16, 48, 64)
+    """Our CNN on images has a stage for each entry, with that many channels: at most 8 stages of
+    1,024."""
+    convolutions: Count = Field(1, le=8)
+    """Each stage of our CNN after the first has this many convolutions."""
+
+    @property
+    def weights(self) -> int:
+        """Of the convolutions after the first."""
+        pairs = itertools.pairwise(self.channels)
+        return sum(
+            9 * (before + (self.convolutions - 1) * width) * width for before, width in pairs
+        )
 
 
 class ImageTrunk(nn.Sequential):

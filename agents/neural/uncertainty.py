@@ -15,18 +15,29 @@ from agents.models.cholesky import Column, InverseCholesky
 from agents.models.ridge import Ridge, shrink_root
 from agents.paper.gradients import Outer, row_gradients
 from agents.paper.networks import PaperNetwork
-from agents.settings import Count, NonNegative, Options, Positive, Settings
+from agents.settings import NonNegative, Options, Positive, Settings, Width
 
 
 class UncertaintySettings(Settings):
     uncertainty: Literal["last-layer", "diagonal", "full"] = "last-layer"
-    lam: Positive = 0.03  # λ, the regulariser.
+    """A network's widths, for UCB and Thompson sampling, come from a full matrix over its
+    `"last-layer"`, or from the `"diagonal"` or `"full"` matrix over every trained weight. Those two
+    cost a backward pass for each arm, except in the paper's networks."""
+    lam: Positive = 0.03
+    """In a network, the matrix behind the widths starts at λI, so a smaller λ explores more at
+    first."""
 
 
 class FullSettings(Settings):
-    delta: Annotated[float, pydantic.Field(gt=0, lt=1)] = 0.1  # δ in Ψ1.
-    s_bar: NonNegative = 1.0  # S̄ in Ψ1.
-    width: Count = 16  # m.
+    delta: Annotated[float, pydantic.Field(gt=0, lt=1)] = 0.1
+    """With `uncertainty="full"`, this is δ in the paper's Ψ1: the chance that the bound may
+    fail."""
+    s_bar: NonNegative = 1.0
+    """With `uncertainty="full"`, this is S̄ in the paper's Ψ1: the assumed size of the true
+    weights."""
+    width: Width = 16
+    """With `uncertainty="full"`, gradients are divided by the square root of this, which is then 16
+    by default."""
 
 
 class LastLayer:

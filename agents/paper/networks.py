@@ -7,20 +7,32 @@ import torch.nn.functional as F
 from torch import nn
 
 from agents.models.base import Task
-from agents.settings import Count, Counts, Options, Settings
+from agents.settings import (
+    Channels,
+    Depth,
+    Options,
+    Settings,
+    Units,
+    Width,
+    check_weights,
+)
 
 
 class MLPSettings(Settings):
-    hidden: Count = 128
+    hidden: Units = 128
+    """A network's last hidden layer has this many units."""
 
 
 class CNNSettings(MLPSettings):
-    channels: Counts = (16, 48, 64)
+    channels: Channels = (16, 48, 64)
+    """The paper's CNN has one convolution for each entry."""
 
 
 class TheorySettings(Settings):
-    width: Count = 16  # m.
-    depth: Count = 2  # L.
+    width: Width = 16
+    """The theory's network has this many channels, m."""
+    depth: Depth = 2
+    """The theory's network has this many convolutions, L."""
 
 
 class PaperNetwork(nn.Module):
@@ -72,6 +84,7 @@ class PaperCNN(BlockNetwork):
                 layers.append(nn.Conv2d(channels, out, (1, min(2, width))))
                 width = max(width - 1, 1)
             channels = out
+        check_weights(channels * height * width * settings.hidden, "hidden or channels")
         hidden = nn.Linear(channels * height * width, settings.hidden)
         self.body = nn.Sequential(*layers, nn.Flatten(), hidden, nn.ReLU())
         self.body.to(memory_format=torch.channels_last)
@@ -86,6 +99,7 @@ class PaperMLP(PaperNetwork):
         settings = options.take(MLPSettings)
         self.task, blocks = task, max(task.visitor_size, 1)
         sizes = [1] + [task.input_size] * blocks  # The first is the bias.
+        check_weights(sum(sizes) * settings.hidden, "hidden")
         self.parts = nn.ModuleList(nn.Linear(size, settings.hidden, bias=False) for size in sizes)
         bound = (blocks * task.input_size) ** -0.5  # As for one `nn.Linear` over the whole arm.
         for weight in self.parts.parameters():
@@ -122,6 +136,9 @@ class TheoryCNN(BlockNetwork):
         settings = options.take(TheorySettings)
         m, (channels, height, width) = settings.width, self.arm_shape
         kernel = (3, 3) if task.is_image else (1, 3)
+        check_weights(
+            (settings.depth - 1) * math.prod(kernel) * m * m + m * height * width, "width or depth"
+        )
         layers: list[nn.Module] = []
         for _ in range(settings.depth):
             convolution = nn.Conv2d(channels, m, kernel, padding=(kernel[0] // 2, 1), bias=False)

@@ -12,7 +12,7 @@ from agents.inputs.rounds import Rounds
 from agents.models.base import State, Task
 from agents.models.memory import History
 from agents.neural.objective import Objective
-from agents.settings import Count, Fraction, Options, Positive, Settings
+from agents.settings import Count, Fraction, Options, Positive, Settings, Width
 
 GOOD_ENOUGH = 1e-3  # A pass with this mean squared error ends a training.
 DIVERGED, SMALLEST_RATE = 100, 1e-30
@@ -21,16 +21,24 @@ BIG_NETWORK = 2_000_000
 
 class ScheduleSettings(Settings):
     learning_rate: Positive = 0.003
-    max_steps: Count = 5000  # Of one training.
+    """The paper's SGD and gradient descent run at this rate, or lower if they would diverge."""
+    max_steps: Count = 5000
+    """In the paper's two ways to train, one training takes at most this many steps."""
     momentum: Fraction = 0.0
-    early_rounds: Count = 400  # Until then it trains every 10 rounds, and afterwards every 100.
+    """SGD has this momentum under `training="paper"`."""
+    early_rounds: Count = 400
+    """`training="paper"` trains every 10 rounds until this round, and then every 100."""
 
 
 class DescentSettings(Settings):
-    learning_rate: Positive = 0.003  # η.
-    max_steps: Count = 5000  # k.
-    width: Count = 16  # m and λ, which bound η.
+    learning_rate: Positive = 0.003
+    """The paper's SGD and gradient descent run at this rate, or lower if they would diverge."""
+    max_steps: Count = 5000
+    """In the paper's two ways to train, one training takes at most this many steps."""
+    width: Width = 16
+    """The theory's network has this many channels, m."""
     lam: Positive = 0.03
+    """Under `training="descent"`, the learning rate is at most 1/(mλ + 1)."""
 
 
 class PaperSchedule:
