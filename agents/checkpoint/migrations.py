@@ -104,6 +104,7 @@ def _visitor_size(layout: Tree) -> int:
 
 def _neural(model: Tree, memory: Tree, header: Tree) -> Tree:
     settings, rewards = header["settings"], memory["history"]["rewards"]
+    settings |= {"shifted_views": False, "sharpen": 0.0}
     if not model["logistic"]:
         settings["loss"] = "squared"
     elif not np.isin(rewards, (0, 1)).all():  # Scaled, they would no longer get logistic loss.

@@ -90,8 +90,10 @@ class RewardScale:
 
     @property
     def scale(self) -> float:
-        """Far more than the spread where a few large rewards make the mean, as they need."""
-        return self.levels[1] if self.enabled else 1.0
+        """Of many values it is their spread, or far more where a few large ones make the mean."""
+        if not self.enabled:
+            return 1.0
+        return self.levels[1] / (1 if self.two_valued else 2)
 
     @property
     def dispersion(self) -> float:

@@ -82,7 +82,7 @@ class Switch(Model):
         said = self.neural.predict(inputs, widths=False).reward[copies, rounds.heads]
         self.said += said.tolist()
         self.noise.add(said, rounds.rewards)
-        outdone = self.neural.idle and self.repeats > MOSTLY and not self.task.visitor_size
+        outdone = self.neural.idle and self.repeats > MOSTLY and self.clicks.tastes.size == 1
         self.neural.absorb(rounds, OUTDONE_PACE if outdone else NOISY_PACE**self._noise_level)
 
     def _judge(self, rounds: Rounds) -> None:

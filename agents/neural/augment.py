@@ -1,11 +1,39 @@
 """Small random distortions of images, drawn with NumPy and applied as one resampling."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 SMALLEST_SIDE = 16  # Below this, moving a pixel changes what an image says.
 KNOTS = 4  # A side of the grid of points that bend a drawing.
+STRENGTHS = 0.25, 1.35  # Each grey image gets its own, so that some keep their detail.
+
+
+class View(NamedTuple):
+    down: int
+    right: int
+    mirrored: bool
+
+
+def views(shifted: bool, mirrors: bool) -> list[View]:
+    if shifted:
+        return [View(-1, -1, False), View(1, 1, False), View(-1, 1, mirrors), View(1, -1, mirrors)]
+    return [View(0, 0, False), View(0, 0, True)][: 1 + mirrors]
+
+
+def take_views(images: torch.Tensor, views: Sequence[View]) -> torch.Tensor:
+    """From (M, C, H, W), (V, M, C, H, W).
+
+    >>> take_views(torch.tensor([[[[1.0, 2, 3]]]]), [View(0, 1, False), View(0, 0, True)]).flatten(1)
+    tensor([[2., 3., 3.],
+            [3., 2., 1.]])
+    """
+    padded, (height, width) = F.pad(images, (1, 1, 1, 1), mode="replicate"), images.shape[2:]
+    crops = (padded[..., 1 + y : 1 + y + height, 1 + x : 1 + x + width] for y, x, _ in views)
+    return torch.stack([x.flip(3) if v.mirrored else x for x, v in zip(crops, views, strict=True)])
 
 
 class Distortion:
@@ -37,6 +65,7 @@ class Distortion:
     def _draw(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
         """For each of M images, (2, 1 + basis): a change of light, and the weights of the basis."""
         u = rng.uniform(-self.strength, self.strength, (len(mirrored), 2, 1 + len(self.basis)))
+        u *= 1 if self.photo else rng.uniform(*STRENGTHS, (len(u), 1, 1))
         zoom, angle = 1 + 0.12 * u[:, 0, 1], (0.0 if self.photo else 0.2) * u[:, 1, 1]
         light, shift, bend = (0.3, 0.2, 0.0) if self.photo else (0.0, 0.12, 0.08)
         u *= [light, 0, 0, shift] + [bend] * KNOTS**2

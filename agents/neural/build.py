@@ -6,7 +6,7 @@ import numpy as np
 from torch import nn
 
 from agents.models.base import Task
-from agents.neural.augment import SMALLEST_SIDE
+from agents.neural.augment import SMALLEST_SIDE, views
 from agents.neural.networks import Ensemble, HeadSettings, RewardNetwork, members
 from agents.neural.objective import Objective
 from agents.neural.replay import Replay, ReplaySettings
@@ -45,7 +45,11 @@ def build_network(task: Task, options: Options, convolutional: bool) -> nn.Modul
     options.rule_out(task.heads == 1, "inhibition one_winner balance", "its arms share no input")
     options.rule_out(settings.one_winner, "inhibition", "one_winner fixes it")
     takes_images = task.is_image and (convolutional or own)
-    mirrors = takes_images and task.shape[0] == 3 and options.take(ReplaySettings).augment > 0
+    distorts = task.is_image and options.take(ReplaySettings).augment > 0
+    mirrors = distorts and takes_images and task.shape[0] == 3
+    may_shift = distorts and task.heads > 1 and min(task.shape[1:]) >= SMALLEST_SIDE
+    options.rule_out(not may_shift, "shifted_views", "its arms share no image that it distorts")
+    seen = views(may_shift and settings.shifted_views, mirrors)
 
     def trunk() -> nn.Module | None:
         if isinstance(chosen, nn.Module):
@@ -54,12 +58,12 @@ def build_network(task: Task, options: Options, convolutional: bool) -> nn.Modul
             stages = options.take(TrunkSettings)
             options.rule_out(len(stages.channels) == 1, "convolutions", "it has only one stage")
             check_weights(stages.weights * settings.ensemble, "channels, convolutions or ensemble")
+            options.rule_out(task.shape[0] != 3, "sharpen", "its images have no colour")
             return ImageTrunk(task.shape, stages)
         return VectorTrunk(task.input_size) if convolutional and not task.from_backbone else None
 
     networks = [
-        RewardNetwork(task, settings, trunk(), takes_images, mirrors)
-        for _ in range(settings.ensemble)
+        RewardNetwork(task, settings, trunk(), takes_images, seen) for _ in range(settings.ensemble)
     ]
     return Ensemble(networks) if len(networks) > 1 else networks[0]
 

@@ -53,7 +53,10 @@ class NeuralModel(Model):
     def preset(cls, situation: Situation) -> Values:
         values = super().preset(situation) | PRESETS[situation.preset](situation, cls.convolutional)
         if isinstance(situation.given.get("network"), torch.nn.Module):
-            values |= {"max_values": None}  # It may be built for one size.
+            values |= {
+                "max_values": None,
+                "shifted_views": False,
+            }  # It may be large, or of one size.
         return values
 
     @classmethod

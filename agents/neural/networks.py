@@ -8,6 +8,7 @@ from torch import nn
 
 from agents.models.base import Task
 from agents.models.moments import add_rows, spread
+from agents.neural.augment import View, take_views
 from agents.neural.outline import Outline
 from agents.settings import Count, Fraction, Settings, Units, check_weights
 
@@ -19,6 +20,9 @@ class HeadSettings(Settings):
     """This many networks learn from different batches, and decide together."""
     dropout: Fraction = 0.1
     """Training hides this share of the features from the hidden layer."""
+    shifted_views: bool = True
+    """If true, and arms share an image that training distorts, a decision is the mean over four
+    copies of it, each moved by a pixel."""
     inhibition: bool = True
     """If true, and arms share an input, the network learns how far a win for one counts against the
     others."""
@@ -32,8 +36,8 @@ class RewardNetwork(nn.Module):
 
     Args:
         trunk: Maps (M, C, H, W) images if `takes_images`, and otherwise (M, D), to features.
-        mirrors: Also learn from mirror images. They have outputs of their own, so nothing assumes
-            that the two pay the same.
+        views: How a decision looks at an image. If some are mirrored, it also learns from mirror
+            images. They have outputs of their own, so nothing assumes that the two pay the same.
     """
 
     count: torch.Tensor
@@ -47,18 +51,19 @@ class RewardNetwork(nn.Module):
         settings: HeadSettings,
         trunk: nn.Module | None,
         takes_images: bool,
-        mirrors: bool,
+        views: Sequence[View],
     ) -> None:
         super().__init__()
         self.task, self.one_winner = task, settings.one_winner
-        self.trunk, self.takes_images, self.mirrors = trunk, takes_images, mirrors
+        self.trunk, self.takes_images, self.views = trunk, takes_images, views
+        self.mirrors = any(view.mirrored for view in views)
         self.feature_size = task.input_size if trunk is None else _feature_size(trunk, task)
         links = self.feature_size + 2 * task.side_size + task.heads
         check_weights(links * settings.hidden * settings.ensemble, "hidden, ensemble or max_values")
         self.hidden = nn.Linear(self.feature_size, settings.hidden)
         self.gate = nn.Linear(task.side_size, 2 * settings.hidden) if task.side_size else None
         self.outline = Outline(task.shape, settings.hidden) if task.is_image else None
-        self.output = nn.Linear(settings.hidden, task.heads * (1 + mirrors))
+        self.output = nn.Linear(settings.hidden, task.heads * (1 + self.mirrors))
         self.output.weight.data *= 0.01
         self.output.bias.data.zero_()
         self.inhibits = task.heads > 1 and (settings.inhibition or settings.one_winner)
@@ -80,16 +85,16 @@ class RewardNetwork(nn.Module):
         """Every head's value, (M, heads), and the hidden layer, (M, hidden).
 
         Training says which rows are `mirrored`, and gives a factor for each feature and the rows
-        as they were. A decision is the mean over each image and its mirror image.
+        as they were. A decision is the mean over the `views` of each image.
         """
-        undistorted = rows if undistorted is None else undistorted
-        if self.mirrors and mirrored is None:
+        if mirrored is None and len(self.views) > 1:
             inputs, side = self.task.split(rows)
-            mirror = inputs.unflatten(1, self.task.shape).flip(3).flatten(1)
-            both = torch.cat([rows, torch.cat([mirror, side], dim=1)])
-            mirrored = torch.arange(len(both), device=rows.device) >= len(rows)
-            values, hidden = self(both, mirrored, None, rows.repeat(2, 1))
-            return values.unflatten(0, (2, -1)).mean(0), hidden[: len(rows)]
+            seen = take_views(inputs.unflatten(1, self.task.shape), self.views).flatten(2)
+            seen = torch.cat([seen, side.expand(len(seen), -1, -1)], dim=2)
+            mirrored = rows.new_tensor([view.mirrored for view in self.views], dtype=torch.bool)
+            mirrored = mirrored.repeat_interleave(len(rows))
+            values, hidden = self(seen.flatten(0, 1), mirrored, None, rows)
+            return values.unflatten(0, seen.shape[:2]).mean(0), hidden[: len(rows)]
 
         if self.takes_images:
             x, side = self.task.split(rows)
@@ -101,7 +106,8 @@ class RewardNetwork(nn.Module):
             x = self.trunk(x.clone()).reshape(len(x), -1)  # It may work in place.
         x = self.hidden(x if dropout is None else x * dropout)
         if self.outline:
-            x = x + self.outline(self.task.split(undistorted)[0])
+            outline = self.outline(self.task.split(rows if undistorted is None else undistorted)[0])
+            x = (x.unflatten(0, (-1, len(outline))) + outline).flatten(0, 1)
         if self.gate:
             scale, shift = self.gate(side).chunk(2, dim=1)
             x = x * (1 + scale) + shift

@@ -7,6 +7,7 @@ from torch import nn
 from agents.models.moments import add_rows
 
 SIZE = 9
+ENOUGH = 1000  # So many pictures fix the means and spreads.
 LEAST_SPREAD = 0.02  # A number that varies less than this is mostly noise, and is not magnified.
 
 
@@ -45,8 +46,9 @@ class Outline(nn.Module):
         return torch.cat([colours, ink, centre, covariance], dim=1)
 
     def note(self, pictures: torch.Tensor) -> None:
-        self.count += len(pictures)
-        add_rows(self.mean, self.variance, self.count, self.measure(pictures))
+        if self.count < ENOUGH:
+            self.count += len(pictures)
+            add_rows(self.mean, self.variance, self.count, self.measure(pictures))
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         scores = (self.measure(pictures) - self.mean) * (self.variance + LEAST_SPREAD**2).rsqrt()

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import nn
 
-from agents.settings import Channels, Count, Settings
+from agents.settings import Channels, Count, Fraction, Settings
 
 # Older releases of torch cannot tell, and stay in float32.
 CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get(
@@ -23,6 +23,8 @@ class TrunkSettings(Settings):
     1,024."""
     convolutions: Count = Field(1, le=8)
     """Each stage of our CNN after the first has this many convolutions."""
+    sharpen: Fraction = 0.8
+    """Our CNN first takes this share of its blur, and of its grey, out of a colour image."""
 
     @property
     def weights(self) -> int:
@@ -35,6 +37,9 @@ class TrunkSettings(Settings):
 
 class ImageTrunk(nn.Sequential):
     """Stages of convolutions. The first three end by halving each side that is at least 6 long."""
+
+    blur_rows: torch.Tensor
+    blur_columns: torch.Tensor
 
     def __init__(self, shape: tuple[int, ...], settings: TrunkSettings) -> None:
         super().__init__()
@@ -49,10 +54,13 @@ class ImageTrunk(nn.Sequential):
                 self.extend([nn.BatchNorm2d(width), nn.ReLU(inplace=True)])
                 channels = width
         self.to(memory_format=torch.channels_last)
+        self.sharpen = settings.sharpen
+        self.register_buffer("blur_rows", _blur(shape[1]), persistent=False)
+        self.register_buffer("blur_columns", _blur(shape[2]).T, persistent=False)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """(M, C, H, W) to (M, D)."""
-        x = images - 0.5 if images.shape[1] == 3 else images
+        x = self._sharpened(images - 0.5) if images.shape[1] == 3 else images
         x = x.movedim(1, -1).contiguous().movedim(-1, 1)  # Channels last run fastest.
         if self.training and CPU_HAS_BFLOAT16:
             with torch.autocast("cpu", cache_enabled=False):
@@ -61,6 +69,17 @@ class ImageTrunk(nn.Sequential):
             x = super().forward(x)
         x = x.movedim(1, -1).flatten(1)
         return F.layer_norm(x, x.shape[1:])
+
+    def _sharpened(self, x: torch.Tensor) -> torch.Tensor:
+        """Most of a photo is smooth and grey, which would drown its edges and hues."""
+        x = x.sub(self.blur_rows @ x @ self.blur_columns, alpha=self.sharpen)
+        return x.sub(x.mean(1, keepdim=True), alpha=self.sharpen)
+
+
+def _blur(side: int) -> torch.Tensor:
+    """The matrix that averages each pixel of a line with two on either side."""
+    near = torch.ones(side, side).triu(-2).tril(2)
+    return near / near.sum(1, keepdim=True)
 
 
 class VectorTrunk(nn.Module):

@@ -34,7 +34,7 @@ def test_it_opens_whole_and_goes_on(toy, load, label, tmp_path):
     assert (agent.name, agent.rounds) == (facts["agent"], facts["rounds"])
     refitted = "smoother" in label
     assert abs(mean - facts["mean"]).max() < (0.03 if refitted else 1e-3)
-    if not (refitted or label in ("cnn-ucb-diagonal", "cnn-ucb-full", "lin-ucb-revenue")):
+    if not (refitted or label in ("cnn-ucb-diagonal", "cnn-ucb-full")):
         assert abs(bonus - facts["bonus"]).max() < 1e-3
     assert agent.rng.random() == facts["next_draw"]
     game.play(agent, 12)

@@ -61,7 +61,7 @@ OTHER_VALUES = (
     | {"dropout": 0.5, "inhibition": False, "one_winner": True, "smoothing": 0.3, "balance": 5.0}
     | {"learning_rate": 1e-4, "hidden_rate": 0.7, "weight_decay": 5.0, "batch_size": 5}
     | {"early_steps": 0.3, "late_steps": 0.3, "early_rounds": 1, "averaging": 0.0, "augment": 0.0}
-    | {"max_steps": 1, "momentum": 0.5}
+    | {"max_steps": 1, "momentum": 0.5, "shifted_views": False, "sharpen": 0.1}
 )
 # These choose parts, or matter only on a GPU or for noisy or odd rewards.
 TESTED_ELSEWHERE = {
