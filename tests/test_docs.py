@@ -28,7 +28,7 @@ def examples(page):
     return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
-def run_command(line, monkeypatch):
+def run_command(line, monkeypatch, needs_server):
     words = shlex.split(line, comments=True)
     program, *flags = words[1:] if words[:1] == ["python"] else words or ["make"]
     if program not in COMMANDS:
@@ -37,8 +37,9 @@ def run_command(line, monkeypatch):
         return
     flags = [found for flag in flags for found in ("*" in flag and glob.glob(flag)) or [flag]]  # noqa: PTH207
     with monkeypatch.context() as patch:
-        if {"cuda", "--device=cuda", "--scheduler"} & set(flags):  # Only its flags are checked.
+        if needs_server or {"cuda", "--scheduler"} & set(flags):  # Only its flags are checked.
             patch.setattr(train, "train", lambda _: None)
+            patch.setattr(evaluate, "evaluate", lambda _: None)
         COMMANDS[program].main(flags + shortcuts(COMMANDS[program], flags))
 
 
@@ -81,7 +82,7 @@ def test_examples_on_a_page_run(page, folder, monkeypatch):
             exec(compile(code, page.name, "exec"), vars(module))
         else:
             for line in re.split(r"\n|&&", code.replace("\\\n", " ")):
-                run_command(line, monkeypatch)
+                run_command(line, monkeypatch, needs_server="bandit-serve" in code)
 
 
 def test_the_reference_of_settings_is_what_the_code_says():

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,12 @@ def write_report(
             **_write_figures(draft, card),
         )
         (draft / "report.html").write_text(page, encoding="utf-8")
-        return [file.replace(out / file.name).name for file in sorted(draft.iterdir())]
+        files = sorted(draft.iterdir())
+        for file in files:
+            if (out / file.name).exists():  # The user may have made it private.
+                shutil.copymode(out / file.name, file)
+            file.replace(out / file.name)
+    return [file.name for file in files]
 
 
 def _write_tables(

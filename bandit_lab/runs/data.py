@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,12 @@ def data_digest(env: gym.Env, settings: dict[str, Any]) -> str:
 
 
 def check_data(run: Run, env: gym.Env) -> None:
-    if data_digest(env, run.env_settings) != run.data:
+    if data_digest(env, run.env_settings) == run.data:
+        return
+    if isinstance(env.unwrapped, Bandit):
         raise ValueError(f"the data of {run.env} has changed since this command began")
+    # Another package's environment may name a file that it writes.
+    warnings.warn(f"a file of {run.env} has changed since this command began", stacklevel=1)
 
 
 def unchanged(runs: Iterable[Run]) -> Iterator[Run]:
@@ -53,8 +58,12 @@ def _pictures(env: gym.Env) -> list[Path]:
 
 
 def _is_file(value: Any) -> bool:
-    # Unlike pathlib's, these take text that could never be a path.
-    return isinstance(value, str) and os.path.isfile(os.path.expanduser(value))  # noqa: PTH111, PTH113
+    """An empty file is no data, but a lock or a marker."""
+    try:
+        path = Path(value).expanduser()
+        return isinstance(value, str) and path.is_file() and path.stat().st_size > 0
+    except (TypeError, ValueError, OSError, RuntimeError):  # It could never be a path.
+        return False
 
 
 @functools.cache

@@ -168,3 +168,13 @@ def test_tensorboard_has_the_regret_of_a_run_that_never_finished_and_no_round_tw
                 "--track tensorboard --out out"
             )
         assert points() == [(1, 1), (2, 2), (3, 3)]
+
+
+def test_a_report_written_again_stays_as_private_as_it_was(evaluate):
+    save(made_up("a", [1]))
+    Path("out/runs.csv").touch(0o600)
+    evaluate("out")
+    assert (
+        Path("out/runs.csv").stat().st_mode & 0o777,
+        "a" in Path("out/runs.csv").read_text(),
+    ) == (0o600, True)
