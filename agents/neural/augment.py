@@ -27,7 +27,8 @@ def views(shifted: bool, mirrors: bool) -> list[View]:
 def take_views(images: torch.Tensor, views: Sequence[View]) -> torch.Tensor:
     """From (M, C, H, W), (V, M, C, H, W).
 
-    >>> take_views(torch.tensor([[[[1.0, 2, 3]]]]), [View(0, 1, False), View(0, 0, True)]).flatten(1)
+    >>> line = torch.tensor([[[[1.0, 2, 3]]]])
+    >>> take_views(line, [View(0, 1, False), View(0, 0, True)]).flatten(1)
     tensor([[2., 3., 3.],
             [3., 2., 1.]])
     """
