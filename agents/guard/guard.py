@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.belief import Belief
-from agents.guard.changes import Alarm, Comeback
+from agents.guard.changes import ALARM, Alarm, Comeback
 from agents.guard.freaks import InputFence, RewardFence
-from agents.guard.retries import Retries, Urged
+from agents.guard.retries import GOLDEN, Retries, Urged
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, State, Task
 from agents.models.memory import History
 from agents.settings import Options, Settings
 
 FIRST_ROUNDS = 32  # These are taught again if the model has misread them.
+TASTE = 8  # One round in so many of an alarming batch is learnt before the rest is judged.
 
 
 class GuardSettings(Settings):
@@ -77,14 +78,15 @@ class Guard(Model):
 
     def _screen(self, rounds: Rounds) -> None:
         capped, *believed = self.rewards(self.inputs(rounds))
-        self._watch(capped)
+        unlearnt = self._watch(capped)
         self.era.retries.add(capped)
         if (windfalls := rounds.rewards > capped.rewards).any():  # More tries will tell.
             self.era.retries.doubt(capped[windfalls])
-        for batch in (capped, *believed):
+        for batch in filter(len, (unlearnt, *believed)):
             self.inner.update(batch)
 
-    def _watch(self, rounds: Rounds) -> None:
+    def _watch(self, rounds: Rounds) -> Rounds:
+        """Replace the model or clear its heads if need be. Returns the rounds that it lacks."""
         model, alarm, retries = self.era
         rewards = self.task.places.in_first(rounds.rewards, rounds.places, alarm.scale.bounds[0])
         if self.former:
@@ -92,18 +94,27 @@ class Guard(Model):
             if self.comeback.has_come:
                 self.era, self.former = self.former, None
                 self.era.alarm.odds[:] = 0
-                return
+                return rounds
             if self.comeback.is_hopeless:
                 self.former = None
 
         predict = None if model.follows_changes else partial(_expected, model, rounds)
-        collapsed = alarm.add(rounds.heads, rewards, predict)
+        odds, tasted = alarm.judge(rounds.heads, rewards, predict), np.zeros(len(rounds), bool)
+        if odds.max() > ALARM and len(rounds) > TASTE:
+            # Arms or visitors that are only new to the model surprise it no more after a few.
+            tasted = np.arange(len(rounds)) * GOLDEN % 1 < 1 / TASTE
+            model.update(rounds[tasted])
+            odds = alarm.judge(rounds.heads, rewards, predict)
+        collapsed = alarm.add(rounds.heads, rewards, odds)
         if collapsed[0]:
             self.era, self.former, self.comeback = self._new_era(), self.era, Comeback()
-        elif len(heads := np.flatnonzero(collapsed[1:])):
+            return rounds
+        if len(heads := np.flatnonzero(collapsed[1:])):
             model.forget(heads)
             alarm.reset(heads)
-            retries.doubt(rounds[np.isin(rounds.heads, heads)])
+            retries.doubt(rounds[cleared := np.isin(rounds.heads, heads)])
+            tasted &= ~cleared
+        return rounds[~tasted] if tasted.any() else rounds
 
     def _new_era(self) -> Era:
         return Era(self.new_model(), Alarm(self.task.heads), Retries(self.task))

@@ -176,6 +176,48 @@ def test_poor_rewards_that_the_model_expects_are_no_change():
     assert agent.scores(np.eye(2)).mean == pytest.approx([1, 0], abs=0.02)
 
 
+@pytest.mark.parametrize("size", [10, 1000])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_clicks_and_misses_may_be_reported_apart_and_a_collapse_is_still_seen(order, size):
+    rng, agent = np.random.default_rng(0), make("lin-ucb")
+
+    def report(rate):
+        actions = rng.integers(2, size=1000)
+        clicks = rng.random(1000) < rate * (1 + actions)
+        for reward in order:
+            shown = actions[clicks == reward]
+            for start in range(0, len(shown), size):
+                part = shown[start : start + size]
+                agent.observe_batch(np.ones((len(part), 2)), part, np.full(len(part), reward))
+        return agent.scores([1, 1]).mean
+
+    assert [report(0.05) for _ in range(4)][-1] == pytest.approx([0.05, 0.1], abs=0.015)
+    assert agent.state()["model"]["memory"]["rewards"]["count"] == 4000
+    assert [report(0) for _ in range(3)][-1].max() == 0
+
+
+@pytest.mark.parametrize("name", ["lin-ucb", "beta-ts", "kernel-ucb"])
+def test_a_log_that_is_sorted_by_arm_is_no_change(name):
+    rng, agent, rates = np.random.default_rng(0), make(name, arms=3), [0.1, 0.4, 0.02]
+    for arm, rate in enumerate(rates):
+        agent.observe_batch(np.ones((600, 2)), np.full(600, arm), rng.random(600) < rate)
+    assert agent.scores([1, 1]).mean == pytest.approx(rates, abs=0.05)
+    assert agent.state()["model"]["memory"]["rewards"]["count"] == 1800
+
+
+def test_a_batch_of_new_visitors_is_no_change_but_one_of_known_visitors_is():
+    rng, agent = np.random.default_rng(0), make("lin-ucb", size=3)
+
+    def report(group, rate):
+        visitors = np.eye(3)[[group] * 1000]
+        agent.observe_batch(visitors, rng.integers(2, size=1000), rng.random(1000) < rate)
+        return agent.scores_batch(np.eye(3)).mean.mean(1)
+
+    report(0, 0.3), report(1, 0.3)
+    assert report(2, 0.02) == pytest.approx([0.3, 0.3, 0.02], abs=0.04)
+    assert report(0, 0.02)[0] == pytest.approx(0.02, abs=0.015)
+
+
 @pytest.mark.parametrize("name", ["kernel-ucb", "cntk-ucb"])
 def test_a_full_kernel_model_goes_on_learning(name):
     rng, agent = np.random.default_rng(0), make(name, max_points=100, robust=False)
