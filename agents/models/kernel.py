@@ -18,6 +18,7 @@ from agents.settings import Count, Depth, Options, Positive, Settings, Values, W
 
 CALIBRATION = 256  # Input scales are refitted as the first rounds double, up to this many.
 THINNED = 0.8  # The share of its points that an arm keeps when the model is full.
+REFITTED = 2048  # They are factored so many at a time, as that takes several square matrices.
 APART = 0.5  # Added to squared lengths between blocks, or arms would tie at the mean input.
 
 
@@ -199,7 +200,9 @@ class KernelModel(Model):
         sums = weighted.new_zeros(len(kept), weighted.shape[1]).index_add_(0, group, weighted)
         means = torch.column_stack([self.shared(arm.norms.values[kept]), sums[:, 1:] / sums[:, :1]])
         merged = _Arm(self._no_points, self.settings.lam)
-        self._extend(merged, arm.points.values[kept], sums[:, 0], means)
+        columns = arm.points.values[kept], sums[:, 0], means
+        for piece in zip(*(column.split(REFITTED) for column in columns), strict=True):
+            self._extend(merged, *piece)
         return merged
 
     def _points(self) -> int:

@@ -28,7 +28,7 @@ def thin(
     weights = counts.new_zeros(len(distinct)).index_add_(0, group, counts)
     paid = counts.new_zeros(len(distinct)).index_add_(0, group, counts * rewards) / weights
     distances = torch.cdist(points[distinct], points[distinct])
-    unlike = distances * (1 + (paid[:, None] - paid).abs().float())
+    unlike = (paid[:, None] - paid).float().abs_().add_(1).mul_(distances)
     to_later = unlike.masked_fill_(torch.ones_like(unlike, dtype=torch.bool).tril_(), torch.inf)
     kept = (weights * to_later.amin(1) ** 2).topk(size).indices.sort().values
     nearest = distances[:, kept].argmin(1)

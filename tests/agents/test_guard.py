@@ -230,6 +230,17 @@ def test_a_full_kernel_model_goes_on_learning(name):
     assert agent.scores([0.5, 0.5]).mean == pytest.approx([300 / 2300, 2000 / 2300], abs=0.15)
 
 
+def test_merged_points_give_the_same_fit_when_factored_in_pieces(monkeypatch):
+    contexts, labels, _ = classes(400)
+    actions, found = np.arange(400) % 2, []
+    for size in (2048, 16):
+        monkeypatch.setattr("agents.models.kernel.REFITTED", size)
+        agent = make("kernel-ucb", max_points=390)
+        agent.observe_batch(contexts, actions, actions == labels)
+        found.append(np.array(agent.scores_batch(contexts[:20])))
+    assert found[1] == pytest.approx(found[0], abs=1e-4)
+
+
 @pytest.mark.parametrize("name", ["lin-ucb", "kernel-ucb", "cntk-ucb", "neural-ucb", "cnn-ucb"])
 def test_every_model_sees_a_tenth_more_brightness(name):
     rng = np.random.default_rng(0)
