@@ -25,9 +25,9 @@ def imbalanced(**options: Any) -> Bandit:
     return ArrayBandit(images[kept], digits[kept], **options)
 
 
-def placed(**options: Any) -> Bandit:
+def placed(digits: np.ndarray | None = None, **options: Any) -> Bandit:
     """The arm is a half-size digit's horizontal place, in five steps of 2 pixels."""
-    small = _halved(load_mnist("sample")[0])
+    small = _halved(load_mnist("sample")[0] if digits is None else digits)
     places = random_stream(0, "places").integers(5, size=len(small))
     images = np.zeros((len(small), 1, SIDE, SIDE), np.uint8)
     for place in range(5):
