@@ -153,7 +153,7 @@ def _weights(network: Tree) -> Tree:
 def _add_outline(weights: Tree) -> None:
     """With weights of 0, which change nothing until they are trained."""
     for name in [name for name in weights if name.endswith("hidden.bias")]:
-        blank = {"weight": torch.zeros(len(weights[name]), 9), "count": torch.tensor(0)}
+        blank = {"weight": torch.zeros(len(weights[name]), 9), "_extra_state": 0}
         blank |= {"mean": torch.zeros(9), "variance": torch.zeros(9)}
         weights |= {name.replace("hidden.bias", f"outline.{k}"): x for k, x in blank.items()}
 

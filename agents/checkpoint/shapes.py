@@ -11,7 +11,7 @@ from agents.models.cholesky import PANEL
 Path = tuple[Any, ...]
 Shape = tuple[int, ...]
 
-# Under these names, tensors gain places, items or features. Elsewhere only an empty axis grows.
+# Under these names, sizes follow the places, items or features. Elsewhere only an empty axis grows.
 GROWING = {"records", "effects", "looks", "places", "items", "features"}
 # Where all of these tensors are side by side, they are the columns of one table.
 COLUMNS = [
@@ -70,7 +70,9 @@ def _can_grow(start: Shape, shape: Shape, path: Path) -> bool:
         return bool(shape)
     if len(start) != len(shape):
         return False
-    grows = np.equal(start, 0) | anywhere
+    if anywhere:  # Also smaller: an agent built on today's catalogue may find more in its looks.
+        return True
+    grows = np.equal(start, 0)
     grows[-1] |= path[-1] == "targets"  # They gain columns for each place on a page.
     return bool(np.where(grows, np.less_equal(start, shape), np.equal(start, shape)).all())
 

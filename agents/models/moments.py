@@ -10,7 +10,7 @@ from agents.models.base import State
 
 
 def add_rows(
-    mean: torch.Tensor, variance: torch.Tensor, count: torch.Tensor, rows: torch.Tensor
+    mean: torch.Tensor, variance: torch.Tensor, count: torch.Tensor | int, rows: torch.Tensor
 ) -> None:
     """Welford's update, in place. `count` includes the new rows."""
     before = rows - mean

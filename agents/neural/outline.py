@@ -14,7 +14,6 @@ LEAST_SPREAD = 0.02  # A number that varies less than this is mostly noise, and 
 class Outline(nn.Module):
     """Adds to the hidden layer what it learns from nine numbers of the undistorted picture."""
 
-    count: torch.Tensor
     mean: torch.Tensor
     variance: torch.Tensor
     powers: torch.Tensor
@@ -23,7 +22,7 @@ class Outline(nn.Module):
     def __init__(self, shape: tuple[int, ...], hidden: int) -> None:
         super().__init__()
         self.shape, self.weight = shape, nn.Parameter(torch.zeros(hidden, SIZE))
-        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+        self.count = 0
         self.register_buffer("mean", torch.zeros(SIZE))
         self.register_buffer("variance", torch.zeros(SIZE))
         y, x = torch.cartesian_prod(*(torch.linspace(-1, 1, side) for side in shape[1:])).T
@@ -49,6 +48,12 @@ class Outline(nn.Module):
         if self.count < ENOUGH:
             self.count += len(pictures)
             add_rows(self.mean, self.variance, self.count, self.measure(pictures))
+
+    def get_extra_state(self) -> int:
+        return self.count
+
+    def set_extra_state(self, state: int) -> None:
+        self.count = state
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         scores = (self.measure(pictures) - self.mean) * (self.variance + LEAST_SPREAD**2).rsqrt()
