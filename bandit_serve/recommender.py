@@ -7,6 +7,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -27,7 +28,7 @@ from bandit_serve.pictures import thumbnail
 from bandit_serve.replica import Replica
 from bandit_serve.settings import ShopSettings, load_options
 from bandit_serve.shelf import Plan, Shelf
-from bandit_serve.stock import Stock, check_item_ids, named_as
+from bandit_serve.stock import Stock, check_item_ids, item_id, named_as
 
 MAX_SLOTS = 100
 ITEMS_A_STEP = 500
@@ -86,19 +87,19 @@ class Recommender:
     def rank(
         self,
         visitor: Mapping[str, Any] | None = None,
-        candidates: Iterable[str] | None = None,
+        candidates: Iterable[str | int] | None = None,
         slots: int = 1,
     ) -> Page:
         """Fill a page from the candidates that are live, or from all items that are."""
         self._check_open()
         if isinstance(slots, bool) or not isinstance(slots, Integral) or not 0 < slots <= MAX_SLOTS:
             raise ValueError(f"slots must be a whole number from 1 to {MAX_SLOTS}, not {slots!r}")
-        if isinstance(candidates, str):
-            raise ValueError(
-                f"candidates must be a list of ids, not the one text {candidates!r:.80}"
-            )
+        if isinstance(candidates, str | bytes) or not isinstance(candidates, Iterable | None):
+            raise ValueError(f"candidates must be a list of ids, not {candidates!r:.80}")
         seen = visitors.as_json(visitor)
-        listed = None if candidates is None else json.dumps(list(candidates), default=repr)
+        listed = (
+            None if candidates is None else json.dumps([*map(item_id, candidates)], default=repr)
+        )
         while True:
             shelf, (rows, pages) = self._plan(seen, listed, int(slots))
             arms, ids = pages.draw(self._rng), shelf.known.ranker.ids
@@ -116,19 +117,20 @@ class Recommender:
                 return Page(page, items, propensities)
             self._replica.refresh_items()  # Another process has added or retired some.
 
-    def reward(self, id: str, item: str, value: float = 1.0) -> Outcome:
+    def reward(self, id: str, item: str | int, value: float | Decimal = 1.0) -> Outcome:
         """Record what an item on a page earned.
 
         Returns "counted"; "repeated" if it has a reward, which stands; or "late" if the page has
         been learnt. A late reward is kept and exported, but not learnt.
         """
         self._check_open()
+        value = float(value) if isinstance(value, Decimal) else value
         if not isinstance(value, Real | np.bool_) or not abs(value) <= checks.LARGEST:
             raise ValueError(
                 f"a reward must be a number within ±{checks.LARGEST:g}, not {value!r:.40}"
             )
         self._replica.learner.agent.model.check(np.array([float(value)]))
-        outcome, standing = self._ledger.pages.reward(id, item, float(value))
+        outcome, standing = self._ledger.pages.reward(id, item_id(item), float(value))
         if standing != value:
             warnings.warn("an item had a reward on that page already, which stands", stacklevel=2)
         return outcome
@@ -170,35 +172,34 @@ class Recommender:
             self._replica.publish()
         return logs.Learnt.of(log, new)
 
-    def add(self, id: str, /, picture: Any = None, **fields: Any) -> None:
+    def add(self, id: str | int, /, picture: Any = None, **fields: Any) -> None:
         """Add an item, or bring one back. One that exists keeps its record, and what isn't given.
 
         `picture` is a path, a file's bytes, a PIL image or uint8 pixels.
         """
         self._check_open()
-        check_item_ids([id])
+        key = item_id(id)
+        check_item_ids([key])
         self._replica.refresh_items()
-        check_ids([id], known=self._replica.shelf.live)
+        check_ids([key], known=self._replica.shelf.live)
         given = named_as(dict.fromkeys(fields, True), self._replica.learner.columns)
         values = named_as(plain_fields(fields), self._replica.learner.columns)
         visitors.check_limits(values)
         small = None if picture is None else thumbnail(picture)
-        for _, old, digest in self._ledger.items.describe([id]):
+        for _, old, digest in self._ledger.items.describe([key]):
             values = {name: value for name, value in old.items() if name not in given} | values
             small = small or (self._ledger.items.picture(digest) if digest else None)
-        self._put([Item(id, values, small, listed=None)])
+        self._put([Item(key, values, small, listed=None)])
 
-    def retire(self, id: str) -> None:
+    def retire(self, id: str | int) -> None:
         """Stop showing an item. Its pages still take rewards, and `add` brings it back."""
         self._check_open()
-        self._require(id)
-        self._ledger.items.retire([id])
+        self._ledger.items.retire([self._require(id)])
         self._replica.refresh_items()
 
-    def picture(self, id: str) -> bytes:
+    def picture(self, id: str | int) -> bytes:
         """An item's picture, as a JPEG file of at most 256 pixels a side."""
-        self._require(id)
-        [(_, _, digest)] = self._ledger.items.describe([id])
+        [(_, _, digest)] = self._ledger.items.describe([self._require(id)])
         if digest is None:
             raise NotFound(f"the item {id!r} has no picture")
         return self._ledger.items.picture(digest)
@@ -305,11 +306,12 @@ class Recommender:
                 if replica.shelf is shelf:
                     raise
 
-    def _require(self, id: str) -> None:
-        if id not in self._replica.shelf.live:
+    def _require(self, id: str | int) -> str:
+        if (key := item_id(id)) not in self._replica.shelf.live:
             self._replica.refresh_items()
-        if id not in self._replica.shelf.live:
+        if key not in self._replica.shelf.live:
             raise NotFound(f"there is no item {id!r:.80}")
+        return key
 
     def _latest(self) -> Shelf:
         """With what other processes have learnt, unless that would mean waiting."""

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,12 @@ class Stock:
                 Item(self.listing.ids[row], self._fields[row], picture, self.fingerprints[row])
             )
         return items
+
+
+def item_id(given: Any) -> Any:
+    """A whole number stands for its digits, as it does in a catalogue and over HTTP."""
+    is_number = not isinstance(given, str | bool) and isinstance(given, Integral)
+    return str(given) if is_number else given
 
 
 def check_item_ids(ids: Sequence[str]) -> None:

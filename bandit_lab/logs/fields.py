@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -141,7 +142,7 @@ def rows_of(table: Table, categorical: Iterable[str] = ()) -> list[Fields]:
 def _plain(name: str, value: Any) -> Value | None:
     if value is None or str(value) in ("<NA>", "NaT"):  # What data frames hold in a gap.
         return None
-    if isinstance(value, Real | np.bool_):
+    if isinstance(value, Real | Decimal | np.bool_):
         return value.item() if isinstance(value, np.generic) else float(value)
     if isinstance(value, Iterable) and not isinstance(value, str):
         raise ValueError(f"the field {name!r} must be text, a number or a truth value")

@@ -2,6 +2,7 @@ import sqlite3
 import threading
 import time
 from collections import Counter, defaultdict
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -101,6 +102,7 @@ def test_bad_input_is_named_and_leaves_no_trace(open_shop):
         (ValueError, "only 0 candidates", lambda: shop.rank(candidates=[])),
         (ValueError, "slots must be", lambda: shop.rank(slots=1.5)),
         (ValueError, "list of ids", lambda: shop.rank(candidates="hat")),
+        (ValueError, "list of ids", lambda: shop.rank(candidates=5)),
         (ValueError, "'tags' must be text", lambda: shop.rank({"tags": ["a"]})),
         (ValueError, "too large", lambda: shop.rank({"age": np.inf})),
         (
@@ -263,3 +265,37 @@ def test_an_interrupted_step_is_not_half_learnt(open_shop, monkeypatch):
         shop.learn()
     shop.learn()
     assert totals(shop, "impressions") == [shop._replica.learner.agent.rounds] == [1]
+
+
+def test_ids_may_be_whole_numbers_and_amounts_decimals(open_shop):
+    shop = open_shop(pa.table({"id": [1, 2], "price": [5, 9]}), agent="beta-ts")
+    shop.add(3, price=Decimal("7.50"))
+    shop.retire(2)
+    for number in range(20):
+        page = shop.rank({"basket": Decimal(number) / 4}, candidates=np.array([2, 3]))
+        shop.reward(page.id, 3, Decimal("0.50"))
+    shop.learn()
+    assert [(item["id"], item["reward"]) for item in shop.stats()] == [
+        ("1", 0),
+        ("2", 0),
+        ("3", 10),
+    ]
+    assert shop.overview()["visitor_features"] == ["basket"]
+
+
+@pytest.mark.parametrize("model", ["cnn", "lin"])
+def test_greedy_agents_try_each_item_and_squarecb_minds_no_units(open_shop, model):
+    shop = open_shop(agent=f"{model}-greedy", floor=0, seed=0)
+    for _ in range(4):
+        play(shop, 1, lambda *_: 1)
+    assert [item["impressions"] for item in shop.stats()] == [1] * 4
+
+    chances = []
+    for unit in (1, 100):
+        shop = open_shop(folder=str(unit), agent=f"{model}-squarecb", seed=0)
+        for number, item in enumerate(["hat", "cap", "boot", "sock"] * 10):
+            page = shop.rank(candidates=[item])
+            shop.reward(page.id, item, unit * (item == "boot" or number % 7 == 0))
+        shop.learn()
+        chances.append([shop.rank().propensities[0] for _ in range(20)])
+    assert chances[0] == pytest.approx(chances[1], rel=1e-3)
