@@ -4,7 +4,6 @@ import json
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -63,7 +62,7 @@ class Visitors:
         return asdict(self)
 
     def encoder(self) -> FieldEncoder:
-        return FieldEncoder(self.features, self.size)
+        return FieldEncoder(self.features, self.size, strict=False)
 
     def learn(self, visitors: Sequence[str]) -> np.ndarray:
         """Take up what is new in these visitors, given as JSON, and encode them; (N, size)."""
@@ -79,14 +78,15 @@ class Visitors:
         self.recent = dict(list(self.recent.items())[-4 * MAX_FIELDS :])
 
         encode = self.encoder()
-        rows = {text: _leniently(encode, fields) for text, fields in parsed.items()}
+        rows = {text: encode(fields) for text, fields in parsed.items()}
         return np.array([rows[text] for text in visitors])
 
     def _take_up(self, name: str) -> None:
         values, own = self.recent[name], [f for f in self.features if f.column == name]
-        if not own and not any(isinstance(value, str | bool) for value in values):
-            if len(values) >= NUMBERS_TO_SCALE:
-                table = table_of([{name: value} for value in values], [name], "the visitors")
+        numbers = [value for value in values if not isinstance(value, str | bool)]
+        if 2 * len(numbers) > len(values):
+            if len(numbers) >= NUMBERS_TO_SCALE:
+                table = table_of([{name: value} for value in numbers], [name], "the visitors")
                 for feature in fit_features(table, [name]):
                     self._append(feature, own)
                     del self.recent[name]
@@ -110,20 +110,3 @@ class Visitors:
                 f"for, among its {self.size} features of a visitor; it takes them as missing",
                 stacklevel=2,
             )
-
-
-def _leniently(encode: FieldEncoder, fields: Fields) -> np.ndarray:
-    """A page that was accepted must be learnt, though its text is in what has become a number."""
-    with suppress(ValueError):
-        return encode(fields)
-    return encode(
-        {name: value for name, value in fields.items() if not _fails(encode, name, value)}
-    )
-
-
-def _fails(encode: FieldEncoder, name: str, value: Value) -> bool:
-    try:
-        encode({name: value})
-    except ValueError:
-        return True
-    return False

@@ -51,8 +51,12 @@ def category(value: Value | None) -> str:
 class FieldEncoder:
     """What `tables.encode` makes of a table, for one row and without building the table."""
 
-    def __init__(self, features: Sequence[Feature], width: int = 0) -> None:
-        """The encoding is padded with zeros to `width`."""
+    def __init__(self, features: Sequence[Feature], width: int = 0, strict: bool = True) -> None:
+        """The encoding is padded with zeros to `width`.
+
+        Text where a number belongs is an error if `strict`, and otherwise a missing value.
+        """
+        self._number = _number if strict else number_or_nan
         starts = np.cumsum([0, *(feature.width for feature in features)]).tolist()
         self.width = max(width, starts[-1])
         self._parts = [
@@ -69,7 +73,7 @@ class FieldEncoder:
                     spelt[name] = category(value)
                 if found := spelt[name] in listed:
                     row[start + listed[spelt[name]]] = 1
-            elif found := not math.isnan(number := _number(name, value)):
+            elif found := not math.isnan(number := self._number(name, value)):
                 score = (number - feature.mean) / feature.deviation
                 row[start] = max(-MAX_DEVIATIONS, min(MAX_DEVIATIONS, score))
             if feature.flag and not found:
@@ -137,6 +141,17 @@ def rows_of(table: Table, categorical: Iterable[str] = ()) -> list[Fields]:
         {k: v for k, v in zip(columns, row, strict=True) if v is not None and v == v}
         for row in rows
     ]
+
+
+def number_or_nan(name: str, value: Value | None) -> float:
+    """
+    >>> [number_or_nan("size", value) for value in (38, "40", "XL")]
+    [38.0, 40.0, nan]
+    """
+    try:
+        return _number(name, value)
+    except ValueError:
+        return math.nan
 
 
 def _plain(name: str, value: Any) -> Value | None:

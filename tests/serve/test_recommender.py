@@ -299,3 +299,13 @@ def test_greedy_agents_try_each_item_and_squarecb_minds_no_units(open_shop, mode
         shop.learn()
         chances.append([shop.rank().propensities[0] for _ in range(20)])
     assert chances[0] == pytest.approx(chances[1], rel=1e-3)
+
+
+@pytest.mark.parametrize("first", [0, 50])
+def test_a_little_text_in_a_field_of_numbers_counts_as_missing(open_shop, first):
+    shop = open_shop(agent="lin-ucb", seed=0)
+    for number in range(60):
+        shop.rank({"age": "unknown" if number == first else 20 + number % 9})
+        shop.learn()
+    assert shop.overview()["visitor_features"] == ["age"]
+    assert totals(shop, "impressions") == [60]
