@@ -1,6 +1,7 @@
 """The ledger's pages as a click log, with its arms file and pictures."""
 
 import json
+import re
 import time
 import warnings
 from collections.abc import Iterable
@@ -10,11 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from agents.files import atomic_write
+from bandit_envs.readers.tables import Feature
 from bandit_lab.logs.arms import arms_path
 from bandit_lab.logs.encoding import CONTEXT_PREFIX
-from bandit_lab.logs.fields import Fields, column_of
+from bandit_lab.logs.fields import Fields, Value, column_of, number_or_nan
 from bandit_lab.logs.ids import join_ids
+from bandit_lab.logs.log import CODES
 from bandit_lab.logs.table_writer import rows_to
+from bandit_serve.learner import Learner
 from bandit_serve.ledger import Ledger
 from bandit_serve.ledger.pages import Impression
 
@@ -22,26 +26,60 @@ PAGES_AT_ONCE = 20_000
 CSV_CHARACTERS = 2**26  # A text file repeats each list of candidates, so fewer rows go at once.
 
 
-def export(ledger: Ledger, path: Path, shop_name: str, until: float) -> int:
+def export(ledger: Ledger, learner: Learner, path: Path, shop_name: str, until: float) -> int:
     """Write the pages that are learnt, or were shown `until` a time; return the number of rows."""
     batches = ledger.pages.settled(until, time.time(), PAGES_AT_ONCE)
-    fields, menus, rows = _kinds(map(json.loads, ledger.pages.visitors())), _Menus(ledger), 0
+    fields = _Columns(map(json.loads, ledger.pages.visitors()), learner.visitors.features)
+    features, menus, rows = learner.encoding.arms or [], _Menus(ledger), 0
+    of_items = _Columns((item for _, item, _ in ledger.items.describe()), features)
+    codes = join_ids([*(CONTEXT_PREFIX + name for name in fields.codes), *of_items.codes])
     with rows_to(path) as log:
         for shown in batches:
-            table = _table(shown, fields, menus, shop_name)
+            table = _table(shown, fields, menus, shop_name, codes)
             longest = max(map(len, table["offered"].chunk(0).dictionary.to_pylist()))
             step = max(1, CSV_CHARACTERS // longest) if log.is_text else len(table)
             for start in range(0, len(table), step):
                 log.write(table[start : start + step])
             rows += len(shown)
         if not rows:
-            log.write(_table([], fields, menus, shop_name))
-        _write_arms(ledger, path)  # Last, so that it has every item that the pages showed.
+            log.write(_table([], fields, menus, shop_name, codes))
+        _write_arms(
+            ledger, path, features
+        )  # Last, so that it has every item that the pages showed.
     if waiting := ledger.pages.count_waiting(since=until):
         warnings.warn(
             f"{path} leaves out {waiting:,} pages that still wait for rewards", stacklevel=3
         )
     return rows
+
+
+class _Columns:
+    """The fields of these rows as columns, of the kinds that the agent's features give them.
+
+    Attributes:
+        codes: The columns of text that a reader could take for numbers.
+    """
+
+    def __init__(self, rows: Iterable[Fields], features: Iterable[Feature]) -> None:
+        numbers = {feature.column for feature in features if feature.categories is None}
+        names, texts, with_digits = set(), set(), set()
+        for fields in rows:
+            for name, value in fields.items():
+                names.add(name)
+                if isinstance(value, str | bool) and name not in numbers:
+                    texts.add(name)
+                if name not in with_digits and re.search(r"\d", str(value)):
+                    with_digits.add(name)
+        self._names, self._texts, self.codes = sorted(names), texts, sorted(texts & with_digits)
+
+    def of(self, rows: list[Fields]) -> dict[str, pa.Array]:
+        return {name: self._column(name, [row.get(name) for row in rows]) for name in self._names}
+
+    def _column(self, name: str, values: list[Value | None]) -> pa.Array:
+        if name in self._texts:
+            return column_of(values, as_text=True)
+        numbers = {value: number_or_nan(name, value) for value in set(values)}
+        return pa.array([numbers[value] for value in values], pa.float64(), from_pandas=True)
 
 
 class _Menus:
@@ -66,7 +104,9 @@ class _Menus:
         return join_ids(filter(self._live.get, names))
 
 
-def _table(shown: list[Impression], fields: dict[str, bool], menus: _Menus, shop: str) -> pa.Table:
+def _table(
+    shown: list[Impression], fields: _Columns, menus: _Menus, shop: str, codes: str
+) -> pa.Table:
     offers = sorted({(row.revision, row.candidates) for row in shown}, key=lambda offer: offer[0])
     texts: dict[str, int] = {}
     number = {offer: texts.setdefault(menus.text(*offer), len(texts)) for offer in offers}
@@ -84,22 +124,14 @@ def _table(shown: list[Impression], fields: dict[str, bool], menus: _Menus, shop
         "offered": pa.DictionaryArray.from_arrays(menu, pa.array(list(texts), pa.string())),
     }
     parsed = {text: json.loads(text) for text in {row.visitor for row in shown}}
-    for name, is_text in fields.items():
-        values = [parsed[row.visitor].get(name) for row in shown]
-        columns[CONTEXT_PREFIX + name] = column_of(values, is_text)
+    for name, cells in fields.of([parsed[row.visitor] for row in shown]).items():
+        columns[CONTEXT_PREFIX + name] = cells
+    if codes:
+        columns[CODES] = pa.repeat(codes, len(shown))
     return pa.table(columns)
 
 
-def _kinds(rows: Iterable[Fields]) -> dict[str, bool]:
-    """Each field's name, and whether it is ever anything but a number."""
-    kinds: dict[str, bool] = {}
-    for fields in rows:
-        for name, value in fields.items():
-            kinds[name] = kinds.get(name) or isinstance(value, str | bool)
-    return dict(sorted(kinds.items()))
-
-
-def _write_arms(ledger: Ledger, log: Path) -> None:
+def _write_arms(ledger: Ledger, log: Path, features: list[Feature]) -> None:
     ids, rows, digests = zip(*ledger.items.describe(), strict=True)
     columns = {"id": pa.array(ids, pa.string())}
     if digests[0]:
@@ -110,7 +142,6 @@ def _write_arms(ledger: Ledger, log: Path) -> None:
                 with atomic_write(file) as temporary:
                     temporary.write_bytes(ledger.items.picture(digest))
         columns["picture"] = pa.array([f"{folder.name}/{digest}.jpg" for digest in digests])
-    for name, is_text in _kinds(rows).items():
-        columns[name] = column_of([fields.get(name) for fields in rows], is_text)
+    columns |= _Columns(rows, features).of(list(rows))
     with rows_to(arms_path(log)) as arms:
         arms.write(pa.table(columns))

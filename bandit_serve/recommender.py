@@ -216,7 +216,8 @@ class Recommender:
         """Write the pages whose wait is over as a click log, and return how many rows it has."""
         self._check_open()
         until = time.time() - self.settings.wait
-        return exports.export(self._ledger, Path(path).expanduser(), self._name, until)
+        file = Path(path).expanduser()
+        return exports.export(self._ledger, self._replica.learner, file, self._name, until)
 
     def check(self) -> None:
         """Raise an OSError if the ledger cannot be reached."""

@@ -17,9 +17,11 @@ from bandit_envs.readers.tables.table import bare_name
 from bandit_lab.logs.arms import NO_ARM, Offers, arms_path, read_arms, read_offers
 from bandit_lab.logs.cells import NUMBERS, as_written, read_rewards, read_times
 from bandit_lab.logs.identity import content_keys, event_keys
+from bandit_lab.logs.ids import split_ids
 
 # The columns that a log may lack, and what else each is usually called.
 OPTIONAL = {"propensity": (), "position": (), "offered": (), "event": ("event_id",)}
+CODES = "categorical"  # In this column a log may itself list the columns that hold codes.
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Columns:
 
     def mention(self, name: str) -> bool:
         roles = [getattr(self, role) for role in ("time", "action", "reward", *OPTIONAL)]
-        patterns = [*filter(None, roles), *sum(OPTIONAL.values(), ()), *self.patterns]
+        patterns = [*filter(None, roles), *sum(OPTIONAL.values(), ()), CODES, *self.patterns]
         return any(_matches(name, pattern) for pattern in patterns)
 
 
@@ -133,13 +135,16 @@ def read_log(
     in_context = _context_columns(table, names.patterns, roles, required="context" in columns)
     context = replace(table, columns={name: table.columns[name] for name in in_context})
 
+    listed = [] if CODES in {*roles, *in_context} else _listed_codes(table)
     if arms is None and arms_path(table.path).exists():
         arms = arms_path(table.path)
     if arms is not None:
-        arms = read_arms(arms, names.id, names.picture, action, decimal, codes)
+        arms = read_arms(arms, names.id, names.picture, action, decimal, [*codes, *listed])
     for name in codes:
         if not (context.get(name) or (arms and arms.features.get(name))):
             raise ValueError(f"categorical names {name!r}, which neither context nor arms have")
+    if any(context.get(name) or (arms and arms.features.get(name)) for name in listed):
+        roles.add(CODES)
     offers = read_offers(table, action, offered, arms)
     times, time_kind = read_times(table, time) if time else (table.rows.astype(float), NUMBERS)
     rewards = read_rewards(table, reward)
@@ -154,7 +159,7 @@ def read_log(
         events=table.columns[event] if event else None,
         time_kind=time_kind,
         arms=arms,
-        categorical={*filter(None, map(context.get, codes))},
+        categorical={*filter(None, map(context.get, [*codes, *listed]))},
         unused=[c for c in [*table.columns, *table.skipped] if c not in {*roles, *in_context}],
     )
     return log if (np.diff(log.times) >= 0).all() else log[np.argsort(log.times, kind="stable")]
@@ -188,6 +193,12 @@ def _text_column(path: Path, name: str | None) -> str | None:
     kind = schema.field(name).type
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return name if kind in (pa.string(), pa.large_string()) else None
+
+
+def _listed_codes(table: Table) -> list[str]:
+    if CODES not in table.columns or pa.types.is_nested(table.columns[CODES].type):
+        return []
+    return split_ids(pa.array(table.codes(CODES)[0]))[0]
 
 
 def _find_time(table: Table, name: str) -> str:

@@ -79,3 +79,27 @@ def test_it_starts_from_a_log_and_learns_no_row_twice(open_shop, tmp_path):
     assert [sum(item["impressions"] for item in heir.stats()), len(heir.stats())] == [40, 4]
     with pytest.raises(NotFound, match=r"lacks: \['coat'\]"):
         shop.warm_start(logs.read_log(pa.table({"action": ["coat"], "reward": [1]}), time=None))
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".csv"])
+def test_an_export_keeps_codes_apart_from_numbers(open_shop, tmp_path, suffix):
+    items = pa.table({"id": ["a", "b", "c"], "brand": [1, 2, 2], "price": [5, 6, 7]})
+    shop = open_shop(items, agent="lin-ucb", categorical="brand", seed=0)
+    shop.add("d", brand="own", price="8")
+    for number in range(40):
+        age = "unknown" if number == 3 else 20 + number
+        shop.rank({"zip": "SW1" if number == 39 else ["01067", "10115"][number % 2], "age": age})
+    shop.learn()
+    shop.export(path := tmp_path / f"log{suffix}")
+
+    log = logs.read_log(path)
+    encoding = logs.warm_start("lin-ucb", log).encoding
+    assert {f.column: f.categories for f in [*encoding.context, *encoding.arms]} == {
+        "context_age": None,
+        "context_zip": ["01067", "10115", "sw1"],
+        "brand": ["1", "2", "own"],
+        "price": None,
+    }
+    assert "categorical" not in log.unused
+    following = open_shop(None, "next", log=path, agent="lin-ucb")
+    assert following.overview()["visitor_features"] == ["age", "zip=01067", "zip=10115"]
