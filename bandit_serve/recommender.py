@@ -77,7 +77,8 @@ class Recommender:
                 self._create(stock or (log and imports.stock_of(log)), settings)
             self._open(settings)
             if stock:
-                self._restock(stock)
+                learner = self._replica.learner
+                self._restock(stock.like_first(learner.columns, learner.encoding.arms or []))
             if log:
                 self.warm_start(log)
         except BaseException:

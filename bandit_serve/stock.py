@@ -1,12 +1,13 @@
 """From what a user says of items to what the ledger keeps and the agent takes."""
 
 import tempfile
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from tqdm import tqdm
 
 from bandit_envs import Catalogue
 from bandit_envs.readers.catalogues import Listing, read_listing
-from bandit_envs.readers.tables import Table
+from bandit_envs.readers.tables import Feature, Table
 from bandit_lab.logs.encoding import Encoding
 from bandit_lab.logs.fields import Fields, rows_of, table_of
 from bandit_lab.logs.ids import check_ids
@@ -42,8 +43,35 @@ class Stock:
             self._pictures = self.listing.pictures
         check_item_ids(self.listing.ids)
         self.has_pictures = self._pictures is not None
-        self._fields = rows_of(self.listing.features, self.listing.categorical)
-        self.fingerprints = fingerprints(self._fields, self._pictures)
+
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        return fingerprints(self._fields, self._pictures)
+
+    @cached_property
+    def _fields(self) -> list[Fields]:
+        return rows_of(self.listing.features, self.listing.categorical)
+
+    def like_first(self, columns: Sequence[str], features: Sequence[Feature]) -> Self:
+        """Read as the first catalogue was, which had these columns and gave these features."""
+        table, first = self.listing.features, table_of([], columns, "the first catalogue")
+        kept = {name: cells for name, cells in table.columns.items() if first.get(name)}
+        if others := [name for name in table.columns if name not in kept]:
+            warnings.warn(
+                f"{table.path}: left out {others[:12]}, since items have only the fields that "
+                "the first catalogue gave them",
+                stacklevel=3,
+            )
+        coded = {feature.column for feature in features if feature.categories is not None}
+        codes = {name for name in kept if first.get(name) in coded and table.is_numeric(name)}
+        if not others and codes <= set(self.listing.categorical):
+            return self
+        codes |= set(self.listing.categorical)
+        alike = type(self)(
+            replace(self.listing, features=replace(table, columns=kept), categorical=codes)
+        )
+        alike._pictures, alike.has_pictures = self._pictures, self.has_pictures
+        return alike
 
     def items(self, rows: Iterable[int]) -> list[Item]:
         of_file, items = cache(thumbnail), []

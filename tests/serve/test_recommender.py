@@ -309,3 +309,12 @@ def test_a_little_text_in_a_field_of_numbers_counts_as_missing(open_shop, first)
         shop.learn()
     assert shop.overview()["visitor_features"] == ["age"]
     assert totals(shop, "impressions") == [60]
+
+
+def test_a_later_catalogue_is_read_as_the_first_was(open_shop):
+    table = pa.table({"id": ["a", "b"], "zip": ["01067", "10115"], "stock": [3, 9]})
+    open_shop(table, agent="beta-ts", drop="stock", categorical="zip").close()
+    with pytest.warns(UserWarning, match=r"left out \['stock'\]"):
+        shop = open_shop(table, agent="beta-ts")
+    fields = [item["fields"] for item in shop.overview()["items"]]
+    assert fields == [{"zip": "01067"}, {"zip": "10115"}]
