@@ -1,6 +1,7 @@
 """The encoding of visitors, which takes up their fields and categories as they appear."""
 
 import json
+import math
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from bandit_lab.logs.fields import (
     Fields,
     Value,
     category,
+    number_or_nan,
     plain_fields,
     spellings,
     table_of,
@@ -62,7 +64,8 @@ class Visitors:
         return asdict(self)
 
     def encoder(self) -> FieldEncoder:
-        return FieldEncoder(self.features, self.size, strict=False)
+        """For rankings."""
+        return FieldEncoder(self.features, self.size, _number_or_warning)
 
     def learn(self, visitors: Sequence[str]) -> np.ndarray:
         """Take up what is new in these visitors, given as JSON, and encode them; (N, size)."""
@@ -77,7 +80,7 @@ class Visitors:
             self._take_up(name)
         self.recent = dict(list(self.recent.items())[-4 * MAX_FIELDS :])
 
-        encode = self.encoder()
+        encode = FieldEncoder(self.features, self.size, number_or_nan)
         rows = {text: encode(fields) for text, fields in parsed.items()}
         return np.array([rows[text] for text in visitors])
 
@@ -110,3 +113,11 @@ class Visitors:
                 f"for, among its {self.size} features of a visitor; it takes them as missing",
                 stacklevel=2,
             )
+
+
+def _number_or_warning(name: str, value: Value | None) -> float:
+    """Such a visitor got a page before the field was known to hold numbers, and still must."""
+    if math.isnan(number := number_or_nan(name, value)) and value is not None:
+        message = f"the visitors' field {name!r} holds numbers, so text there counts as missing"
+        warnings.warn(message, stacklevel=2)
+    return number

@@ -1,7 +1,7 @@
 """Plain fields, such as {"country": "de", "age": 30}, encoded as a log's row of them would be."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
@@ -51,12 +51,17 @@ def category(value: Value | None) -> str:
 class FieldEncoder:
     """What `tables.encode` makes of a table, for one row and without building the table."""
 
-    def __init__(self, features: Sequence[Feature], width: int = 0, strict: bool = True) -> None:
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        width: int = 0,
+        number: Callable[[str, Value | None], float] | None = None,
+    ) -> None:
         """The encoding is padded with zeros to `width`.
 
-        Text where a number belongs is an error if `strict`, and otherwise a missing value.
+        `number` reads a field of numbers. By default, text that is no number is an error there.
         """
-        self._number = _number if strict else number_or_nan
+        self._number = number or _number
         starts = np.cumsum([0, *(feature.width for feature in features)]).tolist()
         self.width = max(width, starts[-1])
         self._parts = [

@@ -210,7 +210,7 @@ def test_a_field_of_ids_leaves_room_for_others_and_says_so(open_shop):
     with pytest.warns(UserWarning, match="'user' has values that the agent has no room for"):
         shop.learn()
     assert shop.overview()["visitor_features"][-3:] == ["age", "member=true", "member=false"]
-    with pytest.raises(ValueError, match="'old' is not a number"):
+    with pytest.warns(UserWarning, match="'age' holds numbers"):
         shop.rank({"age": "old"})
 
 
@@ -301,6 +301,7 @@ def test_greedy_agents_try_each_item_and_squarecb_minds_no_units(open_shop, mode
     assert chances[0] == pytest.approx(chances[1], rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*holds numbers")
 @pytest.mark.parametrize("first", [0, 50])
 def test_a_little_text_in_a_field_of_numbers_counts_as_missing(open_shop, first):
     shop = open_shop(agent="lin-ucb", seed=0)
