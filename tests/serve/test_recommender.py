@@ -319,3 +319,11 @@ def test_a_later_catalogue_is_read_as_the_first_was(open_shop):
         shop = open_shop(table, agent="beta-ts")
     fields = [item["fields"] for item in shop.overview()["items"]]
     assert fields == [{"zip": "01067"}, {"zip": "10115"}]
+
+
+def test_it_reopens_from_a_snapshot_after_an_item_was_added(open_shop):
+    shop = open_shop()
+    shop.add("coat", price=35)
+    play(shop, 20, lambda *_: 0.3)
+    shop._replica.save(keep_steps=0)
+    assert open_shop(None).stats() == shop.stats()
