@@ -96,16 +96,16 @@ class InputFence:
         self.limits = column_limits(self.sample)
         return before < FIRST_LOOK and bool((earlier != earlier.clip(*self.limits)).any())
 
-    def __call__(self, rounds: Rounds) -> Rounds:
+    def __call__(self, inputs: Inputs) -> Inputs:
         if not self.size:
-            return rounds
-        inputs, columns = rounds.inputs, self._columns(rounds.inputs)
+            return inputs
+        columns = self._columns(inputs)
         if ((capped := columns.clip(*self.limits)) == columns).all():
-            return rounds
+            return inputs
         items, visitors = map(np.ascontiguousarray, np.hsplit(capped, [self.item_size]))
         if self.item_size:
-            return replace(rounds, inputs=Inputs.of(items, visitors, inputs.keys))
-        return replace(rounds, inputs=replace(inputs, visitors=visitors))
+            return Inputs.of(items, visitors, inputs.keys)
+        return replace(inputs, visitors=visitors)
 
     def _columns(self, inputs: Inputs) -> np.ndarray:
         return inputs.rows if self.item_size else inputs.visitors

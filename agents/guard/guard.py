@@ -1,5 +1,6 @@
 """A model that holds another, screens what it is taught, and replaces it when that goes stale."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -52,6 +53,7 @@ class Guard(Model):
         return self.inner.knows_places
 
     def predict(self, inputs: Inputs, widths: bool) -> Belief:
+        inputs = self.inputs(inputs)  # As they would be learnt.
         belief, due = self.inner.predict(inputs, widths), self.era.retries.due(inputs)
         belief = Urged.of(belief, due) if due is not None and due.any() else belief
         belief.unit = self.era.alarm.scale.levels[1]
@@ -77,7 +79,7 @@ class Guard(Model):
         return bool((rewards > only if only > 0 else rewards < only).any())
 
     def _screen(self, rounds: Rounds) -> None:
-        capped, *believed = self.rewards(self.inputs(rounds))
+        capped, *believed = self.rewards(replace(rounds, inputs=self.inputs(rounds.inputs)))
         unlearnt = self._watch(capped)
         self.era.retries.add(capped)
         if (windfalls := rounds.rewards > capped.rewards).any():  # More tries will tell.

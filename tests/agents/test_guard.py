@@ -136,6 +136,14 @@ def test_one_freak_input_does_not_hide_its_column(name, turn):
     assert agent.act_batch([[25], [35], [65], [75]], explore=False).tolist() == [0, 0, 1, 1]
 
 
+def test_rare_large_inputs_are_judged_as_they_were_learnt():
+    rng, agent = np.random.default_rng(0), make("lin-ucb", size=1)
+    large, actions = rng.random(4000) < 0.02, rng.integers(2, size=4000)
+    spent = np.where(large, 1000, rng.uniform(0, 10, 4000))
+    agent.observe_batch(spent[:, None], actions, actions == large)
+    assert agent.scores([1000]).mean == pytest.approx([0, 1], abs=0.15)
+
+
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.lists(st.integers(1, 400), min_size=1, max_size=8))
 def test_the_sample_of_inputs_is_even_however_they_arrive(sizes):
