@@ -9,7 +9,7 @@ import torch.nn.functional as F
 
 SMALLEST_SIDE = 16  # Below this, moving a pixel changes what an image says.
 KNOTS = 4  # A side of the grid of points that bend a drawing.
-STRENGTHS = 0.25, 1.35  # Each grey image gets its own, so that some keep their detail.
+STRENGTHS = 0.5, 1.35  # Each grey image gets its own, so that some keep their detail.
 
 
 class View(NamedTuple):

@@ -8,7 +8,8 @@ from agents.models.moments import add_rows
 
 SIZE = 9
 ENOUGH = 1000  # So many pictures fix the means and spreads.
-LEAST_SPREAD = 0.02  # A number that varies less than this is mostly noise, and is not magnified.
+# A number that varies less than this is damped, as it would only help to learn pictures by heart.
+LEAST_SPREAD = 0.08
 
 
 class Outline(nn.Module):
@@ -56,5 +57,5 @@ class Outline(nn.Module):
         self.count = state
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        scores = (self.measure(pictures) - self.mean) * (self.variance + LEAST_SPREAD**2).rsqrt()
-        return F.linear(scores.clamp(-5, 5), self.weight)
+        gain = self.variance.clamp(min=0).sqrt() / (self.variance + LEAST_SPREAD**2)
+        return F.linear(((self.measure(pictures) - self.mean) * gain).clamp(-5, 5), self.weight)
