@@ -67,7 +67,10 @@ def _reward_scale(old: Tree, logistic: bool) -> Tree:
     if old["in_unit_range"] and old["size"]:
         low, high = 0.0, 1.0 if logistic else high
         cubes = old["squares"] * (high - 2 * old["mean"])
-    moments = {"moments": [old["size"], old["mean"], old["squares"], cubes], "range": [low, high]}
+    moments = {
+        "moments": [old["size"], old["mean"], old["squares"], cubes, old["mean"]],
+        "range": [low, high],
+    }
     return moments | {"count": old["count"], "two_valued": old["in_unit_range"]}
 
 

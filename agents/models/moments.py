@@ -8,6 +8,8 @@ import torch
 from agents.inputs.checks import LARGEST
 from agents.models.base import State
 
+OPENING = 40
+
 
 def add_rows(
     mean: torch.Tensor, variance: torch.Tensor, count: torch.Tensor | int, rows: torch.Tensor
@@ -37,6 +39,7 @@ class RewardScale:
     def keep_only(self, rewards: list[float]) -> None:
         """Take the scale from these rewards alone."""
         self.size, self.mean, self.squares, self.cubes = 0, 0.0, 0.0, 0.0
+        self.opening = 0.0  # The mean of the first rewards, when play is little better than chance.
         self.smallest, self.largest, self.two_valued = LARGEST, -LARGEST, True
         self._measure(rewards)
 
@@ -47,6 +50,7 @@ class RewardScale:
             square = step * step * self.size * (self.size - 1)
             self.cubes += step * (square * (self.size - 2) - 3 * self.squares)
             self.mean, self.squares = self.mean + step, self.squares + square
+            self.opening = self.mean if self.size <= OPENING else self.opening
             if reward != self.smallest and reward != self.largest:
                 self.two_valued &= self.smallest >= self.largest
                 self.smallest, self.largest = min(self.smallest, reward), max(self.largest, reward)
@@ -108,11 +112,11 @@ class RewardScale:
         return {
             "count": self.count,
             "two_valued": self.two_valued,
-            "moments": [self.size, self.mean, self.squares, self.cubes],
+            "moments": [self.size, self.mean, self.squares, self.cubes, self.opening],
             "range": [self.smallest, self.largest],
         }
 
     def restore(self, state: State) -> None:
         self.count, self.two_valued = state["count"], state["two_valued"]
-        self.size, self.mean, self.squares, self.cubes = state["moments"]
+        self.size, self.mean, self.squares, self.cubes, self.opening = state["moments"]
         self.smallest, self.largest = state["range"]

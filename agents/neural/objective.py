@@ -109,7 +109,8 @@ class Objective:
             return rewards.bounds
         if self.flattens:
             loss, gap = rewards.levels
-            return loss + gap * (1 - SIGNAL) / 2, gap * SIGNAL
+            # Noise also moves the loss, and the first rewards, mostly losses, say where it is.
+            return min(max(rewards.opening, loss), loss + gap * (1 - SIGNAL)), gap * SIGNAL
         return rewards.mean, rewards.spread
 
 
