@@ -58,6 +58,8 @@ def regrets(env: gym.Env, name: str, seeds: int) -> np.ndarray:
 def mistakes(options: argparse.Namespace) -> None:
     print("| problem | mistakes | worst seed | in the second half |\n|---|--:|--:|--:|")
     for title, (make, unit) in problems(options.data).items():
+        if options.only not in title:
+            continue
         half, whole = regrets(make(), options.agent, 3)[:, [ROUNDS // 2 - 1, -1]].T / unit
         cells = (f"{x:.0f}" for x in (whole.mean(), whole.max(), (whole - half).mean()))
         print(f"| {title} | {' | '.join(cells)} |", flush=True)
@@ -80,6 +82,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=Path())
+    parser.add_argument("--only", default="", help="the problems whose names contain this")
     parser.add_argument("--agent", default="cnn-ucb")
     torch.set_num_threads(1)
     threadpoolctl.threadpool_limits(1)
