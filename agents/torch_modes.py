@@ -9,6 +9,11 @@ import torch
 # Torch's generators, default dtype and cuDNN flags belong to the whole process.
 _GLOBALS = threading.RLock()
 
+# Older releases of torch cannot tell, and stay in float32.
+CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get(
+    "avx512_bf16", False
+)
+
 
 def find_device(name: str) -> torch.device:
     """The device, once it has run a kernel: torch also lists GPUs that it has none for."""

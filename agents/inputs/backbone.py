@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from agents.checkpoint.format import checksum
 from agents.inputs import checks
 from agents.inputs.cache import PictureCache
-from agents.torch_modes import seeded
+from agents.torch_modes import CPU_HAS_BFLOAT16, seeded
 
 BATCH = 16
 
@@ -24,7 +24,9 @@ class Backbone:
     ) -> None:
         # A copy, so that the user's module is neither changed nor able to change the cache.
         module = _timm_model(model) if isinstance(model, str) else copy.deepcopy(model)
-        if size and hasattr(module, "set_input_size"):  # Transformers are built for one size.
+        is_transformer = hasattr(module, "set_input_size")
+        self.halved = is_transformer and CPU_HAS_BFLOAT16  # Its matrix products gain most.
+        if size and is_transformer:  # It is built for one size.
             with seeded(0):
                 module.set_input_size(img_size=(size, size))  # type: ignore[operator]
         self.module = module.eval().requires_grad_(False).to(device)
@@ -50,7 +52,9 @@ class Backbone:
 
     def _run(self, pictures: torch.Tensor) -> np.ndarray:
         try:
-            output = self.module(self._preprocess(pictures).to(self.device))
+            inputs = self._preprocess(pictures).to(self.device)
+            with torch.autocast("cpu", enabled=self.halved):
+                output = self.module(inputs)
         except (RuntimeError, AssertionError) as error:
             shape = tuple(pictures.shape[1:])
             raise ValueError(

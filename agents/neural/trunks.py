@@ -9,11 +9,8 @@ from pydantic import Field
 from torch import nn
 
 from agents.settings import Channels, Count, Fraction, Settings
+from agents.torch_modes import CPU_HAS_BFLOAT16
 
-# Older releases of torch cannot tell, and stay in float32.
-CPU_HAS_BFLOAT16 = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get(
-    "avx512_bf16", False
-)
 MAX_1D_FEATURES = 512  # A long vector gets fewer channels.
 
 
