@@ -212,7 +212,7 @@ class BanditAgent:
                 rounds = rounds if self.model.knows_places else self._places.corrected(rounds)
             self.model.update(rounds)
             if self._tries:
-                self._tries.add(self.task, rounds, self.layout.arms)
+                self._tries.add(self.task, rounds, self.layout.known_arms)
             self.rounds += count
 
     def beliefs(self, arms: Any, explore: bool) -> Iterator[tuple[slice, Belief]]:
@@ -388,7 +388,7 @@ class BanditAgent:
         if belief.width is not None:
             belief.width = np.asarray(belief.width, np.float64).reshape(rounds, offer.arms)
         if self._tries:
-            belief.untried = self._tries.untried(self.task, inputs, self.layout.arms)
+            belief.untried = self._tries.untried(self.task, inputs, self.layout.known_arms)
         return belief
 
     def _chances(self, belief: Belief, allowed: np.ndarray, explore: bool) -> np.ndarray:

@@ -19,6 +19,7 @@ from agents.models.base import Model, NoModel, State
 from agents.models.counts import BetaModel
 from agents.models.kernel import RBFModel, TangentModel
 from agents.models.linear import LinearModel
+from agents.models.places import PlaceLearner
 from agents.models.switch import Switch
 from agents.neural.ee_net import EENetModel
 from agents.neural.model import CNNModel, MLPModel
@@ -169,6 +170,8 @@ def load(
     vars(agent).update(header["attributes"])
     fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header["layout"].items()}
     items = ItemTable(**state["items"]) if state["items"] else None
+    if items is not None and not len(items.rows) == len(items.keys) == len(fields["ids"]):
+        raise ValueError(f"{path}: the catalogue's tensors do not have a row for each of its ids")
     try:
         agent.assemble(Layout(**fields), items, cls.presets[0], settings, seed=0, strict=False)
     except ValueError as error:
@@ -190,7 +193,8 @@ def _restore(agent: BanditAgent, state: State) -> None:
     task, is_ours = agent.task, agent.model_type.__module__.startswith("agents.")
     if is_ours:
         sizes = {each.row_size - each.visitor_size for each in (task, task.of_looks())}
-        check_shapes(state, agent.state(), sizes)
+        places = PlaceLearner(task).state() if state["places"] else None
+        check_shapes(state, agent.state() | {"places": places}, sizes)
     agent.restore(state)
     if is_ours:
         row = np.zeros((1, task.row_size), np.float32)

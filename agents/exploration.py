@@ -1,7 +1,7 @@
 """Exploration rules: from a belief about N rounds of K arms to the chances of playing each."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -179,3 +179,12 @@ def draw(probabilities: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
 def _require_finite(scores: np.ndarray) -> None:
     if not np.isfinite(scores).all():
         raise ValueError("the model's scores are not finite: its training has diverged")
+
+
+def evenly(turns: Any, start: float = 0.0) -> Any:
+    """Stands in for a uniform draw on each turn, and covers [0, 1) evenly over any run of turns.
+
+    >>> evenly(np.arange(5)).round(2)
+    array([0.  , 0.62, 0.24, 0.85, 0.47])
+    """
+    return (start + turns * ((5**0.5 - 1) / 2)) % 1

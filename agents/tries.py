@@ -27,8 +27,9 @@ class Tries:
         """For M inputs, (M × heads,) flags. None once the tries are over."""
         if self.made >= arms * self.each:
             return None
-        keys = task.item_keys(inputs, np.tile(np.arange(task.heads), len(inputs)))
-        return np.array([self.counts[key] < self.each for key in keys.tolist()])
+        return np.array(
+            [self.counts[key] < self.each for key in task.offered_keys(inputs).tolist()]
+        )
 
     def state(self) -> State:
         return {"counts": np.array(list(self.counts.items()), np.uint64).reshape(-1, 2)}

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.belief import Belief
+from agents.exploration import evenly
 from agents.guard.changes import ALARM, Alarm, Comeback
 from agents.guard.freaks import InputFence, RewardFence
-from agents.guard.retries import GOLDEN, Retries, Urged
+from agents.guard.retries import Retries, Urged
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import Model, State, Task
 from agents.models.memory import History
@@ -49,6 +50,11 @@ class Guard(Model):
         return self.era.model
 
     @property
+    def unit(self) -> float:
+        """The reward from a loss to a win."""
+        return self.era.alarm.scale.levels[1]
+
+    @property
     def knows_places(self) -> bool:  # type: ignore[override]
         return self.inner.knows_places
 
@@ -56,7 +62,7 @@ class Guard(Model):
         inputs = self.inputs(inputs)  # As they would be learnt.
         belief, due = self.inner.predict(inputs, widths), self.era.retries.due(inputs)
         belief = Urged.of(belief, due) if due is not None and due.any() else belief
-        belief.unit = self.era.alarm.scale.levels[1]
+        belief.unit = self.unit
         return belief
 
     def check(self, rewards: np.ndarray) -> None:
@@ -104,7 +110,7 @@ class Guard(Model):
         odds, tasted = alarm.judge(rounds.heads, rewards, predict), np.zeros(len(rounds), bool)
         if odds.max() > ALARM and len(rounds) > TASTE:
             # Arms or visitors that are only new to the model surprise it no more after a few.
-            tasted = np.arange(len(rounds)) * GOLDEN % 1 < 1 / TASTE
+            tasted = evenly(np.arange(len(rounds))) < 1 / TASTE
             model.update(rounds[tasted])
             odds = alarm.judge(rounds.heads, rewards, predict)
         collapsed = alarm.add(rounds.heads, rewards, odds)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from agents.belief import Belief
+from agents.exploration import evenly
 from agents.inputs.rounds import Inputs, Rounds
 from agents.models.base import State, Task
 
 PATIENCE = 10  # Rounds for each head, in which the rule alone explores.
 PACE = 15  # Then they get a share PACE/t of the rounds, up to half. A doubt doubles it.
 MAX_ITEMS = 64  # Where there are more, they are not a fixed set of arms.
-GOLDEN = (5**0.5 - 1) / 2
 
 
 class Urged(Belief):
@@ -59,11 +59,11 @@ class Retries:
 
     def due(self, inputs: Inputs) -> np.ndarray | None:
         """On their turn, which of these inputs' (M, heads) arms are to be tried."""
-        turn, heads = (self.rounds * GOLDEN) % 1, self.task.heads
+        turn, heads = evenly(self.rounds), self.task.heads
         undecided = self.lowest == self.highest > 0  # What seems a win may be the loss.
         if turn >= (0.5 if undecided else self._share):
             return None
-        keys = self.task.item_keys(inputs, np.tile(np.arange(heads), len(inputs)))
+        keys = self.task.offered_keys(inputs)
         if undecided:
             return ((keys + np.uint64(self.rounds // 2)) % max(heads, 2) == 0).reshape(-1, heads)
         untried = -np.inf if heads > 1 else np.inf  # A new item is the model's to judge.

@@ -81,6 +81,11 @@ class Layout:
         return replace(self, ids=tuple(rows), catalogue=label), numbers
 
     @property
+    def known_arms(self) -> int:
+        """The items of a catalogue, or else the arms of one offer."""
+        return len(self.ids) or self.arms
+
+    @property
     def shared(self) -> bool:
         """Whether all arms see the same input, and so need an output each."""
         return self.kind in ("context", "blocks")

@@ -76,7 +76,11 @@ class Task:
 
     def item_keys(self, inputs: Inputs, heads: np.ndarray) -> np.ndarray:
         """Which item each of these heads stands for. Arms that share an input are each an item."""
-        return heads.ravel().astype(np.uint64) + 1 if self.heads > 1 else inputs.keys
+        return head_keys(heads) if self.heads > 1 else inputs.keys
+
+    def offered_keys(self, inputs: Inputs) -> np.ndarray:
+        """The items of every head of every input, (M × heads,)."""
+        return self.item_keys(inputs, np.tile(np.arange(self.heads), len(inputs)))
 
     def of_looks(self) -> "Task":
         """The task whose rows are items alone, with no code and no visitor."""
@@ -199,6 +203,11 @@ class NoModel(Model):
 
     def restore(self, state: State) -> None:
         pass
+
+
+def head_keys(heads: np.ndarray) -> np.ndarray:
+    """The key 0 stands for no item."""
+    return heads.ravel().astype(np.uint64) + 1
 
 
 def by_head(heads: np.ndarray) -> list[tuple[int, np.ndarray | slice]]:

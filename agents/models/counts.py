@@ -8,7 +8,7 @@ import pydantic
 
 from agents.belief import Belief
 from agents.inputs.rounds import Inputs, Rounds
-from agents.models.base import Model, State, Task
+from agents.models.base import Model, State, Task, head_keys
 from agents.models.clicks.records import Records
 from agents.models.memory import Memory
 from agents.settings import Options, Settings
@@ -52,7 +52,7 @@ class BetaModel(Model):
         low, span = rewards.bounds
         if not rewards.count:
             return Belief(np.zeros((len(inputs), heads)), np.ones((len(inputs), heads)))
-        slots = self.records.find(self.task.item_keys(inputs, np.tile(range(heads), len(inputs))))
+        slots = self.records.find(self.task.offered_keys(inputs))
         shown, paid = self.records["shown"][slots], self.records["paid"][slots]
         clicks = np.maximum(paid - low * shown, 0).sum(1) / span
         seen = np.maximum(shown @ self.task.places.of(np.arange(shown.shape[1])), clicks)
@@ -73,7 +73,7 @@ class BetaModel(Model):
 
     def forget(self, heads: np.ndarray) -> None:
         self.memory.history.drop(heads)
-        slots = self.records.find(heads.astype(np.uint64) + 1)
+        slots = self.records.find(head_keys(heads))
         self.records["shown"][slots] = self.records["paid"][slots] = 0
 
     def state(self) -> State:

@@ -1,9 +1,12 @@
 """Sizes that no machine could hold, and files whose tensors don't fit, are refused at once."""
 
+import numpy as np
 import pytest
+from gymnasium import spaces
 
 import agents
 from agents.checkpoint import format
+from bandit_envs import Catalogue, ItemSpace
 
 
 @pytest.fixture
@@ -71,3 +74,32 @@ def test_a_network_too_large_to_hold_is_refused(toy, name, settings, message):
 def test_a_header_cannot_ask_for_a_million_networks(rewritten):
     with pytest.raises(ValueError, match="agent: the setting ensemble must be less than"):
         rewritten("neural-ucb", lambda header, _: header["settings"].update(ensemble=10**6))
+
+
+def test_no_tensor_of_a_click_model_or_an_optimiser_can_be_cut_short(tmp_path):
+    catalogue = Catalogue(list("abcde"), features=np.random.default_rng(0).normal(size=(5, 3)))
+    space = spaces.Dict(context=spaces.Box(0, 1, (2,)), arms=ItemSpace(catalogue), seed=0)
+    agent = agents.make("ee-net", space, spaces.Discrete(5), seed=0, adaptive=False)
+    path = tmp_path / "agent"
+    for turn in range(70):
+        agent.observe(space.sample(), turn % 5, turn % 3 == 0, position=1 + turn % 2)
+    agent.save(path)
+    _, header, state = format.read(path)
+    clicks = state["places"]["clicks"]
+    parts = [clicks, *(clicks[name] for name in ("records", "looks", "tastes", "effects"))]
+    parts += [state["items"], state["model"]["explorer"]["adam"][0]]
+    cuts = [
+        (part, name, axis)
+        for part in parts
+        for name, tensor in part.items()
+        for axis, size in enumerate(getattr(tensor, "shape", ()))
+        if size
+    ]
+    assert len(cuts) > 40
+    for part, name, axis in cuts:
+        whole = part[name]
+        part[name] = whole[(slice(None),) * axis + (slice(-1),)]
+        format.write(path, header, state)
+        with pytest.raises(ValueError, match=r"has the shape|a row for each of its ids"):
+            agents.load(path)
+        part[name] = whole

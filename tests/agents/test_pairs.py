@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 
 import agents
 from agents.catalog import MODELS, RULES
-from bandit_envs import ArmSpace, ContextSpace
+from bandit_envs import ArmSpace, Catalogue, ContextSpace, ItemSpace
 
 ONES = np.ones(2, np.float32)
 
@@ -87,3 +87,16 @@ def test_ee_nets_bonus_is_the_error_of_a_first_network_that_never_learns():
     mean, bonus = agent.scores(inputs[0])
     assert abs(mean[0] - mean[1]) < 0.05
     assert mean + bonus == pytest.approx([0, 1], abs=0.1)
+
+
+def test_a_greedy_agent_tries_an_item_that_is_added_after_it_has_settled():
+    first = Catalogue(["good", "poor"], features=[[1.0], [-1.0]])
+    agent = agents.make("lin-greedy", ItemSpace(first), Discrete(2), seed=0)
+    for _ in range(10):
+        action = agent.act([0, 1])
+        agent.observe([0, 1], action, action == 0)
+    later = Catalogue(["looks poorer"], features=[[-2.0]])
+    agent.add_items(later.ids, agent.encode_items(later))
+    assert agent.act([0, 1, 2]) == 2
+    agent.observe([0, 1, 2], 2, 0.0)
+    assert agent.act([0, 1, 2]) == 0

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from agents.belief import Belief
+from agents.exploration import evenly
 from agents.models.clicks.maths import mean_rate
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 BOUND_NU, BOUND_LEVELS = 0.5, (1.2, 0.6)
 DRAW_NU, DRAW_LEVELS, DRAW_SPREAD = 0.2, (0.1, 0.55), 0.45
 WIDEST = 1.2  # Past this deviation, any untried item would outbid one that is known to pay.
-GOLDEN = (5**0.5 - 1) / 2
 POOL = 2**19 - 1  # A prime, so that no two items' stretches of noise are the same.
 
 
@@ -34,7 +34,7 @@ def daring(clicks_an_item: float, own_spread: float) -> float:
 
 def level(turns: np.ndarray | int, least: float, extra: float) -> np.ndarray:
     """Mostly modest and now and then bold, spread evenly over any stretch of turns."""
-    return least - extra * np.log1p(-((0.5 + turns * GOLDEN) % 1))
+    return least - extra * np.log1p(-evenly(turns, start=0.5))
 
 
 class Logits(NamedTuple):

@@ -46,10 +46,8 @@ class Effects:
         self.clear(looks)
 
     def clear(self, looks: int) -> None:
-        """Forget every item. Weight k multiplies look `look[k]` and feature `taste[k]`."""
-        each = min(looks, 1 + TASTE_WEIGHTS // self.tastes)
-        self.look = np.concatenate([np.arange(looks), np.tile(np.arange(each), self.tastes - 1)])
-        self.taste = np.repeat(np.arange(self.tastes), [looks] + [each] * (self.tastes - 1))
+        """Forget every item."""
+        self.look, self.taste = weight_indices(looks, self.tastes)
         self.precision, self.shift = np.zeros((len(self.look),) * 2), np.zeros(len(self.look))
         self.solve()
 
@@ -156,6 +154,17 @@ class Effects:
         self.shared_variances, self.own_variances = state["shared"], state["own"]
         self.precision, self.shift = state["precision"], state["shift"]
         self.mean, self.root = state["mean"], state["root"]
+
+
+def weight_indices(looks: int, tastes: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each shared weight, the look and the visitor's feature whose product it multiplies.
+
+    >>> weight_indices(looks=3, tastes=2)
+    (array([0, 1, 2, 0, 1, 2]), array([0, 0, 0, 1, 1, 1]))
+    """
+    each = min(looks, 1 + TASTE_WEIGHTS // tastes)
+    look = np.concatenate([np.arange(looks), np.tile(np.arange(each), tastes - 1)])
+    return look, np.repeat(np.arange(tastes), [looks] + [each] * (tastes - 1))
 
 
 def _message(items: Items) -> tuple[np.ndarray, np.ndarray]:

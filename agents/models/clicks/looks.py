@@ -15,6 +15,10 @@ LANDMARKS = 512  # The components are refitted as items arrive, until there are 
 TASTES = 32  # A visitor with more features is reduced to this many.
 
 
+def landmarks_among(items: int) -> np.ndarray:
+    return np.linspace(0, items - 1, min(items, LANDMARKS), dtype=int)
+
+
 class Looks:
     """An item's leading principal components under an RBF kernel, of variance 1 in all."""
 
@@ -34,11 +38,15 @@ class Looks:
     def settled(self) -> bool:
         return len(self.landmarks) >= LANDMARKS
 
+    def is_outgrown_by(self, items: int) -> bool:
+        """Whether the components should be found again, now that there are this many items."""
+        return not self.settled and items >= min(1.3 * len(self.landmarks), LANDMARKS)
+
     def raw(self, items: np.ndarray) -> torch.Tensor:
         return self.embedding.raw(torch.from_numpy(items[:, : self.embedding.task.row_size]))
 
     def fit(self, raw: torch.Tensor) -> None:
-        raw = raw[np.linspace(0, len(raw) - 1, min(len(raw), LANDMARKS), dtype=int)]
+        raw = raw[landmarks_among(len(raw))]
         self.embedding.calibrate(raw)
         self.landmarks = self.embedding.scaled(raw)
         kernel = self._kernel(self.landmarks)

@@ -11,13 +11,13 @@ from scipy.special import expit
 
 from agents.belief import Belief
 from agents.inputs.rounds import Inputs, Rounds, pieces
-from agents.models.base import Model, State, Task
+from agents.models.base import Model, State, Task, head_keys
 from agents.models.clicks import maths
 from agents.models.clicks.belief import ClickBelief, Logits, daring, straightened
 from agents.models.clicks.effects import Effects, Items
 from agents.models.clicks.evidence import Evidence
 from agents.models.clicks.forecast import Forecast
-from agents.models.clicks.looks import LANDMARKS, Looks, Tastes
+from agents.models.clicks.looks import LANDMARKS, Looks, Tastes, landmarks_among
 from agents.models.clicks.records import MAX_ITEMS
 from agents.models.embedding import Embedding
 from agents.models.memory import Memory
@@ -131,8 +131,7 @@ class ClickModel(Model):
         self._take_stock()
 
     def forget(self, heads: np.ndarray) -> None:
-        keys = heads.astype(np.uint64) + 1
-        self.evidence.fade(~np.isin(self.records["key"], keys))
+        self.evidence.fade(~np.isin(self.records["key"], head_keys(heads)))
 
     def _take_stock(self) -> None:
         clicks = self.evidence.clicks(self.records["shown"].sum(), self.records["paid"].sum())
@@ -157,7 +156,7 @@ class ClickModel(Model):
             self._new_looks.pop(key, None)
         if not (self.fixed_looks or looks.settled):
             looks.seen = torch.cat([looks.seen, raw])
-            if len(looks.seen) >= min(1.3 * len(looks.landmarks), LANDMARKS):
+            if looks.is_outgrown_by(len(looks.seen)):
                 raw, slots = looks.seen, self.records.used()
                 looks.fit(raw)
                 looks.seen = raw[:0] if looks.settled else raw
@@ -172,11 +171,9 @@ class ClickModel(Model):
         """These rows of the catalogue are new, or have changed."""
         catalogue, looks, records = self.task.catalogue, self.looks, self.records
         assert catalogue is not None
-        grown = len(catalogue) >= min(1.3 * len(looks.landmarks), LANDMARKS)
-        if looks.embedding.size and grown and not looks.settled:
+        if looks.embedding.size and looks.is_outgrown_by(len(catalogue)):
             rows = np.arange(len(catalogue))
-            some = np.linspace(0, len(rows) - 1, min(len(rows), LANDMARKS), dtype=int)
-            looks.fit(looks.raw(catalogue[some].items))
+            looks.fit(looks.raw(catalogue[landmarks_among(len(rows))].items))
             records["looks"] = np.zeros((records.size, looks.size + 1), np.float32)
         for key in catalogue.keys[rows].tolist():
             self._new_looks.pop(key, None)

@@ -124,7 +124,8 @@ class Table:
     def _floats(self, name: str, advice: str) -> pa.Array:
         cells = self.columns[name]
         if pa.types.is_nested(cells.type):
-            self.refuse(name, cells.is_valid(), f"is not a number{advice}")
+            why = "is several values; give each a column of its own, or leave the column out"
+            self.refuse(name, cells.is_valid(), why)
         if not numbers.is_text(cells):
             return cells.cast(pa.float64(), safe=False)
         if self.decimal != ",":
