@@ -39,8 +39,6 @@ TABLES = {
     "adult": "--env TableBandit-v0 --env-set path={uci}/adult/adult.data label=-1",
     "MovieLens": "--env RatingsBandit-v0 --env-set path={movielens}",
 }
-BASELINES = ["lin-ucb", "kernel-ucb", "cntk-ucb", "neural-ucb", "neural-ts", "neural-epsilon"]
-BASELINES += ["cnn-ts", "cnn-epsilon"]
 ABLATIONS = [
     "",
     "inhibition=false",
@@ -52,6 +50,8 @@ ABLATIONS = [
     "hidden_rate=1",
     "dropout=0",
     "early_steps=0.4",
+    "shifted_views=false",
+    "robust=false",
 ]
 
 GROUPS = {
@@ -72,9 +72,9 @@ GROUPS = {
         for name in ("lin-ucb", "kernel-ucb")
     ],
     "collapse": [Case("MNIST", MNIST, seeds=20)],
-    "baselines": [
-        Case(name, f"--env MnistBandit-v0 --env-set split=test --agent {name}", seeds=3)
-        for name in BASELINES
+    "others": [
+        Case(name, f"{MNIST} --agent {name}", seeds=3)
+        for name in ("cntk-ucb", "sb3-dqn", "sb3-ppo", "sb3-a2c")
     ],
     "pictures": [
         Case("digit ads", DIGIT_ADS),
@@ -89,7 +89,7 @@ GROUPS = {
         Case("CIFAR-10", f"{CIFAR} --preset best", seeds=3),
     ],
     "ablation": [
-        Case(change or "default", f"{MNIST} --rounds 2000 {change and '--set'} {change}", seeds=10)
+        Case(change or "default", f"{MNIST} --rounds 2000 {change and '--set'} {change}")
         for change in ABLATIONS
     ],
     "tables": [
