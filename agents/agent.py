@@ -25,6 +25,7 @@ from agents.inputs.items import ItemTable, contents
 from agents.inputs.layout import Layout, Offer, catalogue_in
 from agents.inputs.rounds import Rounds, pieces
 from agents.models.base import Model, Situation, State, Task
+from agents.models.moments import RewardScale
 from agents.models.places import PlaceLearner
 from agents.pages import Pages, plan
 from agents.settings import Options, Settings, Share, Values
@@ -113,10 +114,18 @@ class BanditAgent:
             rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xA6E47, 1)))
             self.model = guarded(self.model_type, self.task, options, rng)
         self._places: PlaceLearner | None = None
+        self._rewards = None if isinstance(self.model, Guard) else RewardScale(enabled=True)
         options.take(self.rule_type)
         self.settings = options.finish(self.name, strict)
         self.rule = self.build_rule()
         self._tries = Tries(self.rule.tries) if isinstance(self.rule, Greedy) else None
+
+    @property
+    def reward_unit(self) -> float:
+        """The reward from a loss to a win, so far. A guard keeps freaks out of it."""
+        model = self.model
+        rewards = model.era.alarm.scale if isinstance(model, Guard) else self._rewards
+        return rewards.levels[1] if rewards else 1.0
 
     def build_rule(self) -> Rule:
         return self.rule_type(**{name: self.settings[name] for name in self.rule_type.model_fields})
@@ -211,6 +220,8 @@ class BanditAgent:
                 self._places.update(rounds)
                 rounds = rounds if self.model.knows_places else self._places.corrected(rounds)
             self.model.update(rounds)
+            if self._rewards:
+                self._rewards.add(rounds.rewards.tolist())
             if self._tries:
                 self._tries.add(self.task, rounds, self.layout.known_arms)
             self.rounds += count
@@ -305,6 +316,7 @@ class BanditAgent:
             "generator": self.rng.bit_generator.state if self._seeded else None,
             "salt": self._salt,
             "model": self.model.state(),
+            "rewards": self._rewards.state() if self._rewards else None,
             "tries": self._tries.state() if self._tries else None,
             "places": self._places.state() if self._places else None,
             "items": self.encoder.items.state() if self.encoder.items else None,
@@ -320,6 +332,8 @@ class BanditAgent:
             self.rng.bit_generator.state = state["generator"]
         with self._alone():
             self.model.restore(state["model"])
+            if self._rewards and state.get("rewards"):  # Earlier formats have none.
+                self._rewards.restore(state["rewards"])
             if self._tries:
                 self._tries.restore(state["tries"])
             if state["places"]:
@@ -387,6 +401,7 @@ class BanditAgent:
         belief.mean = np.asarray(belief.mean, np.float64).reshape(rounds, offer.arms)
         if belief.width is not None:
             belief.width = np.asarray(belief.width, np.float64).reshape(rounds, offer.arms)
+        belief.unit = self.reward_unit
         if self._tries:
             belief.untried = self._tries.untried(self.task, inputs, self.layout.known_arms)
         return belief
@@ -425,4 +440,5 @@ class BanditAgent:
 
 # What `assemble` builds. Any other attribute is a subclass's own, and is saved as it is.
 _PARTS = {"layout", "rounds", "device", "rng", "encoder", "model", "settings", "rule"}
-_PARTS |= {"_lock", "_process", "_seeded", "_salt", "_places", "_tries", "task", "attachments"}
+_PARTS |= {"_lock", "_process", "_seeded", "_salt", "_places", "_tries", "_rewards"}
+_PARTS |= {"task", "attachments"}

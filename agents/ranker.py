@@ -31,7 +31,7 @@ class Ranker:
             nobody = np.zeros((1, agent.layout.visitor_size), np.float32)
             probe = replace(items[:1], visitors=nobody, offered=len(items))
             belief = _without_retries(agent.model).predict(probe, widths=False)
-            self._unit = agent.model.unit if isinstance(agent.model, Guard) else belief.unit
+            self._unit = agent.reward_unit
             self.forecast = None
             if isinstance(belief, ClickBelief) and not agent._tries:
                 self.forecast = belief.forecast

@@ -1,5 +1,6 @@
 """The loop between an environment and an agent."""
 
+import inspect
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ class Agent(Protocol):
     """All that the runner needs of an agent."""
 
     def act(self, arms: Any) -> int:
-        """Choose one of the arms."""
+        """Choose one of the arms. Where the environment has masks, it also gets `mask=`."""
 
     def observe(self, arms: Any, action: int, reward: float) -> None:
         """Learn that `action`, among `arms`, paid `reward`."""
@@ -75,10 +76,16 @@ def play(
         raise ValueError(f"delay must be 0 or more, not {delay}")
     delay += _attribute(env, "reward_delay") or 0
     masks = _attribute(env, "action_masks")
+    is_blind = masks and not _takes_mask(agent.act)
     waiting: deque[Round] = deque()
     arms, _ = env.reset(seed=seed)
     for turn in count():
         mask = masks() if masks else None
+        if mask is not None and is_blind:
+            raise ValueError(
+                "some arms of this environment can't be played in some rounds, so "
+                f"{type(agent).__name__}.act must take mask=, which flags the arms that can"
+            )
         options: dict[str, Any] = {} if mask is None else {"mask": mask}
         replayed, propensity = turn < len(resume), None
         if replayed:
@@ -113,6 +120,11 @@ def _lessons(agent: Any, played: Round) -> list[tuple[int, float]]:
         raise ValueError("an agent can be told the arm only where one pays 1 and the others 0")
     right, favourites = played.info["best_action"], agent.rank(played.arms, 2, explore=False)
     return [(right, 1.0), (int(favourites[favourites != right][0]), 0.0)]
+
+
+def _takes_mask(act: Any) -> bool:
+    parameters = inspect.signature(act).parameters.values()
+    return any(each.name == "mask" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _attribute(env: gym.Env, name: str) -> Any:

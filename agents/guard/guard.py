@@ -50,20 +50,13 @@ class Guard(Model):
         return self.era.model
 
     @property
-    def unit(self) -> float:
-        """The reward from a loss to a win."""
-        return self.era.alarm.scale.levels[1]
-
-    @property
     def knows_places(self) -> bool:  # type: ignore[override]
         return self.inner.knows_places
 
     def predict(self, inputs: Inputs, widths: bool) -> Belief:
         inputs = self.inputs(inputs)  # As they would be learnt.
         belief, due = self.inner.predict(inputs, widths), self.era.retries.due(inputs)
-        belief = Urged.of(belief, due) if due is not None and due.any() else belief
-        belief.unit = self.unit
-        return belief
+        return Urged.of(belief, due) if due is not None and due.any() else belief
 
     def check(self, rewards: np.ndarray) -> None:
         self.inner.check(rewards)

@@ -38,7 +38,7 @@ class LinearModel(Model):
         if situation.has_images:
             values |= {"nu": 0.1, "lam": 0.01, "max_values": 200, "normalise": True}
         if issubclass(situation.rule, Thompson):
-            values |= {"nu": 0.03 if situation.has_images else 0.1}
+            values |= {"nu": 0.03 if situation.has_images else 0.3}
         return values
 
     def __init__(self, task: Task, options: Options, rng: np.random.Generator) -> None:

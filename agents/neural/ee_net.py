@@ -26,7 +26,7 @@ class ExplorerSettings(Settings):
     pooled: Count = Field(16, le=256)
     """EE-Net's second network reads each layer's gradient, averaged down to at most this many rows
     and columns."""
-    explorer_rate: Positive = 0.001
+    explorer_rate: Positive = 0.0002
     """EE-Net's second network learns by Adam at this rate."""
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -100,3 +101,33 @@ def test_a_greedy_agent_tries_an_item_that_is_added_after_it_has_settled():
     assert agent.act([0, 1, 2]) == 2
     agent.observe([0, 1, 2], 2, 0.0)
     assert agent.act([0, 1, 2]) == 0
+
+
+@pytest.mark.parametrize("robust", [True, False])
+def test_squarecb_has_the_same_chances_in_any_units(robust, tmp_path):
+    def chances(unit):
+        space = ContextSpace(0, 1, (2,))
+        agent = agents.make("lin-squarecb", space, Discrete(3), seed=0, robust=robust)
+        for turn in range(12):
+            agent.observe(ONES, turn % 3, unit * (turn % 3 == 1))
+        agent.save(tmp_path / "agent")
+        return agents.load(tmp_path / "agent").probabilities(ONES)
+
+    assert chances(1).argmax() == 1
+    assert chances(0.001) == pytest.approx(chances(1))
+    assert chances(1000) == pytest.approx(chances(1))
+
+
+def test_an_agent_that_takes_no_mask_is_told_why_it_cannot_play_a_table_with_gaps():
+    class First:
+        def act(self, arms):
+            return 0
+
+        def observe(self, arms, action, reward):
+            pass
+
+    whole = gym.make("RewardTableBandit-v0", path={"a": [1, 1], "b": [0, 1]})
+    assert agents.run_episode(whole, First(), seed=0).rewards.tolist() == [1, 1]
+    gaps = gym.make("RewardTableBandit-v0", path={"a": [1, None], "b": [0, 1]})
+    with pytest.raises(ValueError, match=r"First\.act must take mask="):
+        agents.run_episode(gaps, First(), seed=0)
