@@ -4,6 +4,7 @@ import base64
 import io
 import shutil
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 
 from bandit_lab.reports import figures, tables
 from bandit_lab.reports.comparison import Comparison
+from bandit_lab.reports.escaping import lacking_in_pdflatex
 from bandit_lab.reports.looks import Looks
 from bandit_lab.reports.results import Result, group
 from bandit_lab.reports.rows import run_rows
@@ -64,6 +66,12 @@ def _write_tables(
         comparison = Comparison(compared)
         (folder / "comparison.tex").write_text(comparison.as_latex(), encoding="utf-8")
         (folder / "comparison.md").write_text(comparison.as_markdown(), encoding="utf-8")
+        if lacking := lacking_in_pdflatex(comparison.as_latex()):
+            warnings.warn(
+                f"comparison.tex has {', '.join(map(repr, lacking))}, which plain pdfLaTeX lacks; "
+                "use --rename, or XeLaTeX or LuaLaTeX with a font that has them",
+                stacklevel=1,
+            )
 
 
 def _write_figures(folder: Path, card: ScoreCard) -> dict[str, Any]:

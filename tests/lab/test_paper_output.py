@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import bandit_lab
 from bandit_lab.reports.comparison import Comparison, winner
+from bandit_lab.reports.escaping import lacking_in_pdflatex, latex
 from bandit_lab.reports.looks import Looks
 from bandit_lab.reports.names import renamed
 from bandit_lab.reports.results import gather
@@ -93,14 +94,32 @@ def test_figures_for_print_have_a_columns_width_and_the_users_names(evaluate):
     assert b"/Type3" not in pdf
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def typeset(body):
+    """The text that pdfLaTeX prints."""
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("needs LaTeX and Poppler")
+    source = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    Path("paper.tex").write_text(source, encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True)
+    assert done.returncode == 0, done.stdout[-500:]
+    return subprocess.check_output(["pdftotext", "paper.pdf", "-"], encoding="utf-8")
+
+
 def test_the_latex_table_compiles_whatever_the_names(workplace):
-    results = gather(made_up(AWKWARD, [1, 2]) + made_up("*b", [3, 4], env="é_%"))
-    Path("table.tex").write_text(Comparison(select(results)).as_latex(), encoding="utf-8")
-    source = r"\documentclass{article}\begin{document}\input{table}\end{document}"
-    Path("paper.tex").write_text(source)
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+    records = made_up(AWKWARD, [1, 2]) + made_up('*"b" ϵϕςΑ ℓ₂≤√2', [3, 4], env="é_%")
+    records += made_up(AWKWARD, [1, 2, 3, 4], nu=1) + made_up("late", [1])
+    assert '"b"' in typeset(Comparison(select(gather(records))).as_latex())
+
+
+def test_every_character_compiles_or_is_said_to_be_lacking(workplace):
+    sources = [latex(chr(code)) for code in [*range(0x2C00), *range(0x1D400, 0x1D800)]]
+    typeset("\n".join(source for source in sources if not lacking_in_pdflatex(source)))
+
+
+def test_a_message_names_what_pdflatex_lacks(workplace, capsys):
+    save(made_up("ϵ-ж", [1]))
+    bandit_lab.evaluate.main(["out"])
+    assert "comparison.tex has 'ж', which plain pdfLaTeX lacks" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
