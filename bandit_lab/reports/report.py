@@ -2,8 +2,6 @@
 
 import base64
 import io
-import shutil
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ from bandit_lab.reports import figures, tables
 from bandit_lab.reports.comparison import Comparison
 from bandit_lab.reports.escaping import lacking_in_pdflatex
 from bandit_lab.reports.looks import Looks
+from bandit_lab.reports.outputs import replacing_report
 from bandit_lab.reports.results import Result, group
 from bandit_lab.reports.rows import run_rows
 from bandit_lab.reports.scorecard import ScoreCard
@@ -30,9 +29,8 @@ def write_report(
     out: Path, results: list[Result], selections: list[Selection], missing: list[str]
 ) -> list[str]:
     """Write the files into `out` and return their names. `missing` describes the runs left out."""
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out) as name, matplotlib.rc_context(figures.STYLE):
-        draft, card = Path(name), ScoreCard(results)
+    with replacing_report(out) as draft, matplotlib.rc_context(figures.STYLE):
+        card = ScoreCard(results)
         _write_tables(draft, results, selections, card)
         page = _template().render(
             title=out.resolve().name,
@@ -44,12 +42,7 @@ def write_report(
             **_write_figures(draft, card),
         )
         (draft / "report.html").write_text(page, encoding="utf-8")
-        files = sorted(draft.iterdir())
-        for file in files:
-            if (out / file.name).exists():  # The user may have made it private.
-                shutil.copymode(out / file.name, file)
-            file.replace(out / file.name)
-    return [file.name for file in files]
+        return sorted(file.name for file in draft.iterdir())
 
 
 def _write_tables(

@@ -197,3 +197,19 @@ def test_a_report_written_again_stays_as_private_as_it_was(evaluate):
         Path("out/runs.csv").stat().st_mode & 0o777,
         "a" in Path("out/runs.csv").read_text(),
     ) == (0o600, True)
+
+
+def test_an_earlier_reports_files_go_and_the_users_own_stay(evaluate, capsys):
+    save(made_up("a", [1], env="A") + made_up("a", [1], env="B") + made_up("a", [2], "B", nu=1))
+    evaluate("out")
+    for folder in Path("out").glob("B_*"):
+        shutil.rmtree(folder)
+    Path("out/regret-2.svg").write_text("edited by hand")
+    shutil.copy("out/regret-1.pdf", "out/regret-7.pdf")
+    bandit_lab.evaluate.main(["out"])
+    bandit_lab.evaluate.main(["out", "--out", "clean"])
+    extra = {file.name for file in Path("out").glob("*.*")} - {
+        f.name for f in Path("clean").iterdir()
+    }
+    assert extra == {"regret-2.svg", "regret-7.pdf"}
+    assert "regret-2.svg is no part of this report" in capsys.readouterr().err
