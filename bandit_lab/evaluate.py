@@ -13,7 +13,7 @@ examples:
 from collections.abc import Sequence
 from pathlib import Path
 
-from bandit_lab.commands.cli import Parser, pair, setting
+from bandit_lab.commands.cli import Parser, setting
 from bandit_lab.commands.evaluate import evaluate
 
 
@@ -24,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--json", action="store_true", help="print JSON instead of tables")
     add("--out", type=Path, help="folder for the report (default: PATH; none for frozen scores)")
     parser.add_list("--tune-seeds", "SEED", "choose settings on these (default: first half)", int)
-    parser.add_list("--rename", "OLD=NEW", "call an agent or environment this", pair)
+    parser.add_list("--rename", "OLD=NEW", "your own name for an agent, a setting or a task")
+    parser.add_list("--only", "NAME", "show only these agents")
     add("--env", metavar="ID", help="score the saved agents on this environment")
     parser.add_list("--env-set", "KEY=VALUE", "score them with this argument: split=test", setting)
     add("--rounds", type=int, help="rounds to score them on (default: the environment's)")

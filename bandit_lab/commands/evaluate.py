@@ -45,8 +45,8 @@ def evaluate(flags: Namespace) -> None:
 def _estimate(flags: Namespace) -> None:
     if flags.env or flags.env_set or flags.rounds or flags.out or flags.tune_seeds:
         raise ValueError("--env, --env-set, --rounds, --out and --tune-seeds don't go with --log")
-    if flags.rename:
-        raise ValueError("--rename is for figures and tables, and doesn't go with --log")
+    if flags.rename or flags.only:
+        raise ValueError("--rename and --only are for figures and tables, and don't go with --log")
     from bandit_lab.commands.logs import print_estimates
     from bandit_lab.logs.source import Source
 
@@ -63,13 +63,17 @@ def _opener(flags: Namespace) -> "Opener":
 def _present(
     results: list["Result"], missing: list[str], out: Path | None, flags: Namespace
 ) -> None:
-    from bandit_lab.reports.names import renamed
+    from bandit_lab.reports.names import only, renamed
     from bandit_lab.reports.scorecard import ScoreCard
     from bandit_lab.reports.selection import select
     from bandit_lab.reports.tables import as_text, result_table, selection_table
 
-    results = renamed(results, dict(flags.rename or []))
-    selections = select(results, flags.tune_seeds)
+    everything = renamed(results, flags.rename or [])
+    results = only(everything, flags.only or [])
+    # All agents decide the split of the seeds, so that --only changes no number.
+    shown = {(result.task, result.player) for result in results}
+    selections = select(everything, flags.tune_seeds)
+    selections = [s for s in selections if (s.reported.task, s.reported.player) in shown]
     if flags.json:
         print(json.dumps([result.summary() for result in results], indent=2))
     else:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bandit_lab.reports.escaping import latex, markdown
-from bandit_lab.reports.results import Result, group, half_interval
-from bandit_lab.reports.selection import Selection
+from bandit_lab.reports.results import Result, group, half_interval, ranking
+from bandit_lab.reports.selection import MARK, MARK_MEANS, Selection
 
 FEWEST_SEEDS = 3  # Two differences are too often equal by chance, which would look like certainty.
 NOTE = (
@@ -15,12 +15,16 @@ NOTE = (
     "over shared seeds puts it below every other agent at the 5% level."
 )
 HELD_OUT = " Where settings were varied, they were chosen on other seeds than those reported."
-OPTIMISTIC = " Where settings were varied, some were chosen on the seeds reported, which flatters."
+MARKED = (
+    f" {MARK} has {MARK_MEANS}, so it is reported on all its seeds, which flatters a setting that "
+    "was chosen on them. Its column has no winner."
+)
 
 
 class Column(NamedTuple):
     title: str
-    results: dict[str, Result]  # By player.
+    results: dict[str, Result]  # By caption.
+    marked: set[str]
     winner: str | None
 
 
@@ -28,37 +32,31 @@ class Comparison:
     """Each agent's result on each task. After a grid, that of the seeds which chose nothing."""
 
     def __init__(self, selections: list[Selection]) -> None:
-        self.columns, self.note = [], NOTE
-        for task in group(selections, lambda selection: selection.best_of_grid.task).values():
-            tuned = [selection for selection in task if selection.tried > 1]
-            shown = [(tuned and s.held_out) or s.best_of_grid for s in task]
-            fair = all(selection.held_out for selection in tuned)
-            results = {result.player: result for result in shown}
-            self.columns.append(Column(shown[0].title, results, winner(shown) if fair else None))
-            if tuned and OPTIMISTIC not in self.note:
-                self.note = NOTE + (HELD_OUT if fair else OPTIMISTIC)
-        places = [
-            (player, result.run.told, place / len(column.results))
-            for column in self.columns
-            for place, (player, result) in enumerate(column.results.items())
-        ]
-        ranks = group(places, lambda entry: entry[0])
-        self.players = sorted(ranks, key=lambda p: np.mean([r[1:] for r in ranks[p]], 0).tolist())
+        tasks = group(selections, lambda selection: selection.reported.task)
+        self.columns = [_column(task) for task in tasks.values()]
+        self.players = ranking((s.reported for s in selections), lambda result: result.caption)
+        self.has_marks = any(column.marked for column in self.columns)
+        held_out = any(s.after_grid and s.tune_seeds for s in selections)
+        self.note = NOTE + HELD_OUT * held_out + MARKED * self.has_marks
 
     def as_latex(self) -> str:
         """A `tabular` that needs no package, for `\\input`."""
-        rows = self._rows(latex, r"\textbf{{{}}}", r" $\pm$ ")
+        rows = self._rows(latex, r"\textbf{{{}}}", r" $\pm$ ", r"$^\dagger$")
         head, *body, seeds = (" & ".join(row) + r" \\" for row in rows)
         begin = rf"\begin{{tabular}}{{l{'r' * len(self.columns)}}}"
         lines = [r"\hline", head, r"\hline", *body, r"\hline", seeds, r"\hline"]
+        if self.has_marks:  # The note is only a comment here.
+            lines += [rf"\multicolumn{{{len(self.columns) + 1}}}{{l}}{{\dag\ {MARK_MEANS}}} \\"]
         return "\n".join([f"% {self.note}", begin, *lines, r"\end{tabular}", ""])
 
     def as_markdown(self) -> str:
-        head, *body = self._rows(markdown, "**{}**", " ± ")
+        head, *body = self._rows(markdown, "**{}**", " ± ", MARK)
         rows = [head, [":--", *["--:"] * len(self.columns)], *body]
         return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{self.note}\n"
 
-    def _rows(self, escape: Callable[[str], str], bold: str, sign: str) -> list[list[str]]:
+    def _rows(
+        self, escape: Callable[[str], str], bold: str, sign: str, mark: str
+    ) -> list[list[str]]:
         def cell(column: Column, player: str) -> str:
             if player not in column.results:
                 return ""
@@ -66,9 +64,8 @@ class Comparison:
             mean = (bold if player == column.winner else "{}").format(
                 f"{regrets.mean():,.{digits}f}"
             )
-            return mean + (
-                f"{sign}{half_interval(regrets):,.{digits}f}" if len(regrets) > 1 else ""
-            )
+            interval = f"{sign}{half_interval(regrets):,.{digits}f}" if len(regrets) > 1 else ""
+            return mean + interval + mark * (player in column.marked)
 
         counts = [sorted({len(r.seeds) for r in c.results.values()}) for c in self.columns]
         return [
@@ -78,11 +75,18 @@ class Comparison:
         ]
 
 
+def _column(selections: list[Selection]) -> Column:
+    shown = [selection.reported for selection in selections]
+    marked = {selection.reported.caption for selection in selections if selection.marked}
+    results = {result.caption: result for result in shown}
+    return Column(shown[0].title, results, marked, None if marked else winner(shown))
+
+
 def winner(results: list[Result]) -> str | None:
     """The player that is significantly below each other. One that is told the arm takes no part."""
     ranked = sorted((r for r in results if not r.run.told), key=lambda r: r.regrets.mean())
     wins = len(ranked) > 1 and all(_beats(ranked[0], other) for other in ranked[1:])
-    return ranked[0].player if wins else None
+    return ranked[0].caption if wins else None
 
 
 def _beats(one: Result, other: Result) -> bool:

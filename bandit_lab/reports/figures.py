@@ -1,8 +1,8 @@
-"""The three kinds of figure. Each has a panel for each task, as wide as a paper's column."""
+"""The figures of regret. Each has a panel for each task, as wide as a paper's column."""
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 
-from bandit_lab.reports.looks import Looks
-from bandit_lab.reports.results import Result, curve_rounds, grids, group, half_interval, varied
-from bandit_lab.reports.selection import best
+from bandit_lab.reports.looks import Look, Looks
+from bandit_lab.reports.results import (
+    Result,
+    curve_rounds,
+    grids,
+    group,
+    half_interval,
+    ranking,
+    varied,
+)
+from bandit_lab.reports.selection import MARK_MEANS, Selection, best
 
 STYLE: Any = {
     "text.parse_math": False,  # A $ in a folder's name is a $.
@@ -24,7 +32,7 @@ STYLE: Any = {
     "axes.grid": True,
     "axes.titlesize": "medium",
     "grid.alpha": 0.25,
-    "lines.linewidth": 1.1,
+    "lines.linewidth": 1,
     "lines.markersize": 4,
     "lines.markeredgewidth": 0.8,
     "legend.fontsize": 7,
@@ -34,32 +42,29 @@ STYLE: Any = {
     "legend.labelspacing": 0.3,
 }
 COLUMN, PANEL_HEIGHT = 3.3, 2.2  # Inches.
-MOST_CURVES = 4  # Of one agent's settings.
+MOST_BANDS = 3  # More pile up into a grey mass.
+MOST_SETTINGS = 4  # Of one agent, as curves.
 NUMBERS = StrMethodFormatter("{x:,g}")
 
 
-def regret_curves(results: list[Result], looks: Looks) -> Figure:
-    """Mean cumulative regret with its 95% band. Of a large grid only the best is drawn."""
-    figure, panels = _panels(results, "round", "cumulative regret")
-    for axes, members in panels:
-        lines = []
-        for rivals in grids(members):
-            if len(rivals) > MOST_CURVES:
-                lines.append((best(rivals), f"best of {len(rivals)}"))
-            else:
-                lines += [(result, _difference(result, rivals)) for result in rivals]
-        for place, (result, note) in enumerate(lines):
-            x, mean = curve_rounds(result.run.rounds), result.curves.mean(axis=0)
-            half, look = half_interval(result.curves), looks.of(result.player, note)
-            # The markers of different curves take turns, so that none hides another.
-            marked = ((np.arange(4) + (place + 0.5) / len(lines)) / 4 * (len(x) - 1)).astype(int)
-            axes.plot(x, mean, markevery=marked, label=f"{result.player} {note}".strip(), **look)
-            axes.fill_between(x, mean - half, mean + half, fc=look["color"], alpha=0.13)
-        axes.set_xlim(0, members[0].run.rounds)
-        axes.set_ylim(bottom=0)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
-        axes.xaxis.set_major_formatter("{x:,.0f}")
-    return _with_legend(figure)
+def regret_curves(selections: list[Selection], looks: Looks) -> Figure:
+    """Mean cumulative regret, of the settings and seeds that the comparison reports."""
+    reported = [selection.reported for selection in selections]
+    figure = _curves(reported, lambda result: result.caption, lambda r: looks.of(r.player))
+    tasks = group(selections, lambda selection: selection.reported.task)
+    for axes, task in zip(figure.axes, tasks.values(), strict=True):
+        if names := [selection.reported.caption for selection in task if selection.marked]:
+            note = f"{MARK_MEANS}: {'all' if len(names) == len(task) else ', '.join(names)}"
+            axes.text(0.02, 1, textwrap.fill(note, 36), transform=axes.transAxes, va="top", size=7)
+    return figure
+
+
+def setting_curves(results: list[Result], looks: Looks) -> Figure | None:
+    """Each setting of the agents that have a few, on all its seeds."""
+    few = [r for rivals in grids(results) if 1 < len(rivals) <= MOST_SETTINGS for r in rivals]
+    if not few:
+        return None
+    return _curves(few, lambda r: r.label, lambda r: looks.of(r.player, r.setting))
 
 
 def regret_against_time(results: list[Result], looks: Looks) -> Figure:
@@ -75,7 +80,7 @@ def regret_against_time(results: list[Result], looks: Looks) -> Figure:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,)))
         axes.xaxis.set_major_formatter(NUMBERS)
         axes.minorticks_off()
-    return _with_legend(figure)
+    return _with_legend(figure, ranking(results, lambda result: result.player))
 
 
 def sensitivities(results: list[Result], looks: Looks) -> Iterator[tuple[str, Figure]]:
@@ -90,14 +95,14 @@ def _sensitivity(key: str, results: list[Result], looks: Looks) -> Figure:
         given: Any = result.run.settings.get(key)
         return (given, f"{given:g}") if type(given) in (int, float) else (math.inf, str(given))
 
-    figure, panels = _panels(results, key, "regret")
+    figure, panels = _panels(results, results[0].called(key), "regret")
     for axes, members in panels:
         values = sorted({value(result) for result in members})
         for rivals in grids(members):
             line = [best(same) for _, same in sorted(group(rivals, value).items())]
             _points(axes, [values.index(value(r)) for r in line], line, looks.of(line[0].player))
         axes.set_xticks(range(len(values)), [label for _, label in values])
-    return _with_legend(figure)
+    return _with_legend(figure, ranking(results, lambda result: result.player))
 
 
 def _panels(results: list[Result], x: str, y: str) -> tuple[Figure, list[tuple[Axes, Any]]]:
@@ -114,24 +119,65 @@ def _panels(results: list[Result], x: str, y: str) -> tuple[Figure, list[tuple[A
     return figure, panels
 
 
-def _points(axes: Axes, x: list[Any], results: list[Result], look: dict[str, Any]) -> None:
+def _curves(
+    results: list[Result], name: Callable[[Result], str], look: Callable[[Result], Look]
+) -> Figure:
+    figure, panels = _panels(results, "round", "cumulative regret")
+    for axes, members in panels:
+        members = sorted(members, key=lambda result: result.regrets.mean())
+        x, banded = curve_rounds(members[0].run.rounds), len(members) <= MOST_BANDS
+        for place, result in enumerate(members):
+            mean, half, own = result.curves.mean(axis=0), half_interval(result.curves), look(result)
+            # Markers take turns, so that none hides another, and begin where curves have parted.
+            turns = (np.arange(1, 4) + (place * 0.38 + 0.5) % 1) / 4 * (len(x) - 1)
+            axes.plot(
+                x,
+                mean,
+                markevery=turns.astype(int),
+                label=name(result),
+                zorder=3 - place / len(members),
+                **own,
+            )
+            if banded:
+                axes.fill_between(x, mean - half, mean + half, fc=own["color"], alpha=0.13)
+        axes.set_xlim(0, x[-1])
+        if not banded:
+            _final_intervals(axes, members, look)
+        means = np.array([result.curves.mean(axis=0) for result in members])
+        axes.set_ylim(min(0, means.min()), 1.08 * means.max() or 1)
+        ticks = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True).tick_values(0, x[-1])
+        axes.set_xticks([tick for tick in ticks if 0 <= tick <= x[-1]])
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.spines["bottom"].set_bounds(0, x[-1])
+    return _with_legend(figure, ranking(results, name))
+
+
+def _final_intervals(axes: Axes, results: list[Result], look: Callable[[Result], Look]) -> None:
+    """Side by side after the last round, where curves that end together can be told apart."""
+    rounds, step = results[0].run.rounds, 0.38 / len(results)
+    for place, result in enumerate(results):
+        x = rounds * (1.03 + step * (place + 0.5))
+        _points(axes, [x], [result], look(result) | {"label": "", "clip_on": False})
+    axes.set_xlim(right=rounds * 1.42)
+    axes.set_xticks([rounds * 1.25], ["final"], minor=True)
+    axes.tick_params(axis="x", which="minor", length=0, pad=7)
+
+
+def _points(axes: Axes, x: list[Any], results: list[Result], look: Look) -> None:
     means = np.array([result.regrets.mean() for result in results])
     halves = np.nan_to_num([half_interval(result.regrets) for result in results])
-    axes.plot(x, means, label=results[0].player, **look)
+    axes.plot(x, means, **{"label": results[0].player} | look)
     axes.vlines(x, means - halves, means + halves, color=look["color"], linewidth=0.8, zorder=1)
 
 
-def _with_legend(figure: Figure) -> Figure:
+def _with_legend(figure: Figure, order: list[str]) -> Figure:
     """One legend below all panels, in as many columns as fit. The figure grows to hold it."""
     lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
-    labels = [textwrap.fill(label, 46) for label in lines]
+    labels = [textwrap.fill(label, 46) for label in order]
     width, height = figure.get_size_inches()
     entry = 0.5 + 0.056 * min(46, max(map(len, labels)))  # Inches, at the legend's font size.
     columns = max(1, min(len(labels), int(width / entry)))
-    legend = figure.legend(lines.values(), labels, loc="outside lower center", ncols=columns)
+    handles = [lines[label] for label in order]
+    legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns)
     figure.set_size_inches(width, height + legend.get_window_extent().height / figure.dpi)
     return figure
-
-
-def _difference(result: Result, rivals: list[Result]) -> str:
-    return " ".join(f"{key}={result.run.settings.get(key)}" for key in varied(rivals))

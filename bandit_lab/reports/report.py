@@ -31,7 +31,11 @@ def write_report(
     """Write the files into `out` and return their names. `missing` describes the runs left out."""
     with replacing_report(out) as draft, matplotlib.rc_context(figures.STYLE):
         card = ScoreCard(results)
+        tasks = {result.task for result in card.other}
+        compared = [selection for selection in selections if selection.reported.task in tasks]
         _write_tables(draft, results, selections, card)
+        if compared:
+            _write_comparison(draft, Comparison(compared))
         page = _template().render(
             title=out.resolve().name,
             results=tables.result_table(results),
@@ -39,7 +43,7 @@ def write_report(
             card=card.table(),
             text=tables.TEXT,
             missing=missing,
-            **_write_figures(draft, card),
+            **_write_figures(draft, card, compared),
         )
         (draft / "report.html").write_text(page, encoding="utf-8")
         return sorted(file.name for file in draft.iterdir())
@@ -54,20 +58,20 @@ def _write_tables(
         tables.write_csv(folder / "selection.csv", list(map(tables.selection_summary, selections)))
     if card.lines:
         (folder / "scorecard.md").write_text(tables.as_markdown(card.table()), encoding="utf-8")
-    tasks = {result.task for result in card.other}
-    if compared := [selection for selection in selections if selection.best_of_grid.task in tasks]:
-        comparison = Comparison(compared)
-        (folder / "comparison.tex").write_text(comparison.as_latex(), encoding="utf-8")
-        (folder / "comparison.md").write_text(comparison.as_markdown(), encoding="utf-8")
-        if lacking := lacking_in_pdflatex(comparison.as_latex()):
-            warnings.warn(
-                f"comparison.tex has {', '.join(map(repr, lacking))}, which plain pdfLaTeX lacks; "
-                "use --rename, or XeLaTeX or LuaLaTeX with a font that has them",
-                stacklevel=1,
-            )
 
 
-def _write_figures(folder: Path, card: ScoreCard) -> dict[str, Any]:
+def _write_comparison(folder: Path, comparison: Comparison) -> None:
+    (folder / "comparison.md").write_text(comparison.as_markdown(), encoding="utf-8")
+    (folder / "comparison.tex").write_text(source := comparison.as_latex(), encoding="utf-8")
+    if lacking := lacking_in_pdflatex(source):
+        warnings.warn(
+            f"comparison.tex has {', '.join(map(repr, lacking))}, which plain pdfLaTeX lacks; "
+            "use --rename, or XeLaTeX or LuaLaTeX with a font that has them",
+            stacklevel=1,
+        )
+
+
+def _write_figures(folder: Path, card: ScoreCard, compared: list[Selection]) -> dict[str, Any]:
     """Returns the PNGs that the page shows."""
     shown: dict[str, Any] = {}
     if card.lines:
@@ -76,11 +80,13 @@ def _write_figures(folder: Path, card: ScoreCard) -> dict[str, Any]:
     if not (known := [result for result in card.other if not np.isnan(result.regrets).any()]):
         return shown
     looks = Looks(known)
-    shown["curves"] = _save(figures.regret_curves(known, looks), folder, "regret")
+    shown["curves"] = _save(figures.regret_curves(compared, looks), folder, "regret")
     (folder / "regret.png").write_bytes(shown["curves"])
-    tasks = group(known, lambda result: result.task)
+    tasks = group(compared, lambda selection: selection.reported.task)
     for number, members in enumerate(tasks.values() if len(tasks) > 1 else (), start=1):
         _save(figures.regret_curves(members, looks), folder, f"regret-{number}")
+    if figure := figures.setting_curves(known, looks):
+        shown["settings"] = _save(figure, folder, "settings")
     shown["time"] = _save(figures.regret_against_time(known, looks), folder, "time")
     shown["sensitivities"] = {
         key: _save(figure, folder, f"sensitivity-{key}")

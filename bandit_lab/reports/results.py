@@ -2,8 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,8 +31,8 @@ class Result:
     origin: str = ""  # Its folder, if another holds the same runs with other outcomes.
     version: str = ""  # That of its data, if the task was also played on other versions.
     shown: tuple[str, ...] = ()  # The settings that tell it from the others.
-    name: str = ""  # What the user calls its player,
-    heading: str = ""  # and its task.
+    contrast: tuple[str, ...] = ()  # The facts that tell its task from others on the environment.
+    names: Mapping[str, str] = field(default_factory=dict)  # The user's own, by the usual ones.
 
     @property
     def regrets(self) -> np.ndarray:
@@ -51,23 +51,51 @@ class Result:
         return self.run.env_settings | {key: value for key, value in extras.items() if value}
 
     @property
+    def usual(self) -> "Result":
+        """Without the user's names."""
+        return replace(self, names={})
+
+    def called(self, name: str) -> str:
+        return self.names.get(name, name)
+
+    @property
     def title(self) -> str:
-        return self.heading or self.task
+        """The task in short, above a panel or a column."""
+        facts = spell({key: self.facts[key] for key in self.contrast})
+        whole = self.names.get(self.task) or self.names.get(f"{self.run.env} {facts}".strip())
+        return whole or f"{self.called(self.run.env)} {facts}".strip()
+
+    @property
+    def heading(self) -> str:
+        """The task in full, unless the user has named it."""
+        if self.title == self.usual.title:
+            return self.task
+        return self.names.get(self.task, f"{self.title}, {self.run.rounds:,} rounds")
 
     @property
     def player(self) -> str:
         run = self.run
         notes = [run.preset * (run.preset != "default"), "told the arm" * run.told, self.origin]
-        note = ", ".join(filter(None, notes))
-        return self.name or (f"{run.agent} ({note})" if note else run.agent)
+        note = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
+        return self.names.get(run.agent + note, self.called(run.agent) + note)
 
     @property
     def setting(self) -> str:
-        return spell({key: self.run.settings[key] for key in self.shown})
+        return spell({self.called(key): self.run.settings[key] for key in self.shown})
 
     @property
     def label(self) -> str:
-        return f"{self.player} {self.setting}".strip()
+        """The player with its setting."""
+        return self._own_label or f"{self.player} {self.setting}".strip()
+
+    @property
+    def caption(self) -> str:
+        """What it is called where it alone stands for its player."""
+        return self._own_label or self.player
+
+    @property
+    def _own_label(self) -> str:
+        return self.names.get(self.usual.label, "") if self.names else ""
 
     def on_seeds(self, seeds: Iterable[int]) -> "Result":
         rows = np.isin(self.seeds, list(seeds))
@@ -121,11 +149,19 @@ def gather(records: Iterable[Record]) -> list[Result]:
         replace(r, version=r.run.data or "unknown") if versions[r.task] > 1 else r for r in results
     ]
 
-    labelled = []
+    labelled, tasks = [], list({result.task: result for result in results}.values())
     for rivals in grids(results):
         keys = set(varied(rivals)).union(*(result.run.overrides for result in rivals))
-        labelled += [replace(r, shown=tuple(keys & r.run.settings.keys())) for r in rivals]
+        contrast = _contrast(rivals[0], tasks)
+        labelled += [
+            replace(r, shown=tuple(keys & r.run.settings.keys()), contrast=contrast) for r in rivals
+        ]
     return sorted(labelled, key=lambda r: (r.task, np.nan_to_num(r.regrets.mean()), r.player))
+
+
+def _contrast(result: Result, tasks: list[Result]) -> tuple[str, ...]:
+    others = [task.facts for task in tasks if task.run.env == result.run.env]
+    return tuple(k for k, v in result.facts.items() if any((k, v) not in o.items() for o in others))
 
 
 def _seed(record: Record) -> _Seed:
@@ -157,6 +193,15 @@ def _result(seeds: list[_Seed], origin: str) -> Result:
 def grids(results: Iterable[Result]) -> list[list[Result]]:
     """The results of one agent on one task, for each such pair."""
     return list(group(results, lambda result: (result.task, result.player)).values())
+
+
+def ranking(results: Iterable[Result], name: Callable[[Result], str]) -> list[str]:
+    """The names by their mean place over the tasks: lowest regret first, and references last."""
+    places: dict[str, list[tuple[bool, float]]] = {}
+    for members in group(results, lambda result: result.task).values():
+        for place, result in enumerate(sorted(members, key=lambda r: r.regrets.mean())):
+            places.setdefault(name(result), []).append((result.run.told, place / len(members)))
+    return sorted(places, key=lambda name: np.mean(places[name], axis=0).tolist())
 
 
 def varied(results: list[Result]) -> list[str]:

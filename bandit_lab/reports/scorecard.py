@@ -63,9 +63,9 @@ class ScoreCard:
                 continue
             alone = sum(other[0].run.env == run.env for other in tasks) == 1
             players = {r.label: r for r in members if r.run.agent != RANDOM}
-            self.lines.append(
-                Line(NAMES[run.env] if alone else members[0].task, random[0], players)
-            )
+            usual = alone and members[0].heading == members[0].task
+            name = members[0].called(NAMES[run.env]) if usual else members[0].heading
+            self.lines.append(Line(name, random[0], players))
         self.lines.sort(key=lambda line: list(NAMES).index(line.random.run.env))
         simple = {k: _is_baseline(r) for line in self.lines for k, r in line.players.items()}
         self.players = sorted(simple, key=lambda name: (simple[name], name))
@@ -121,6 +121,11 @@ class ScoreCard:
         axes.set_yticks(y, [line.problem for line in self.lines])
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(False)
+
+
+def is_yardstick(result: Result) -> bool:
+    """Whether a score card needs it to judge the others."""
+    return result.run.env in NAMES and (result.run.agent == RANDOM or _is_baseline(result))
 
 
 def _is_baseline(result: Result) -> bool:

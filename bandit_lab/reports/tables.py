@@ -29,7 +29,7 @@ TEXT = {
 def result_table(results: list[Result]) -> Table:
     def row(result: Result) -> Row:
         return {
-            "agent": result.player,
+            "agent": result.caption,
             "settings": result.setting,
             "seeds": str(len(result.seeds)),
             "regret": _number(result.regrets.mean()),
@@ -38,17 +38,17 @@ def result_table(results: list[Result]) -> Table:
             "seconds": _number(result.seconds.mean()),
         }
 
-    by_task = group(results, lambda result: result.task)
+    by_task = group(results, lambda result: result.heading)
     return {task: _without_empty_columns([row(r) for r in rows]) for task, rows in by_task.items()}
 
 
 def selection_table(selections: list[Selection]) -> Table:
-    """Empty unless some agent had settings to choose from."""
+    """Empty unless some agent had several settings."""
 
     def row(selection: Selection) -> Row:
         held_out, optimistic = selection.held_out, selection.best_of_grid
         return {
-            "agent": optimistic.player,
+            "agent": selection.reported.caption,
             "tried": str(selection.tried),
             "chosen on seeds": " ".join(map(str, selection.tune_seeds)),
             "choice": held_out.setting if held_out else "",
@@ -57,11 +57,11 @@ def selection_table(selections: list[Selection]) -> Table:
             "its settings": optimistic.setting,
         }
 
-    by_task = group(selections, lambda selection: selection.best_of_grid.task)
+    by_task = group(selections, lambda selection: selection.reported.heading)
     return {
         task: _without_empty_columns([row(selection) for selection in rows])
         for task, rows in by_task.items()
-        if any(selection.tried > 1 for selection in rows)
+        if rows[0].after_grid
     }
 
 

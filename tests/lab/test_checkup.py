@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from bandit_envs.checkup import PROBLEMS
+from bandit_lab.reports.names import only, renamed
 from bandit_lab.reports.results import gather
 from bandit_lab.reports.scorecard import ScoreCard
 from bandit_lab.runs.records import Record, Run
@@ -79,3 +80,10 @@ def test_the_manual_lists_every_problem(project):
     page = (project / "docs" / "checkup.md").read_text("utf-8")
     for problem in PROBLEMS.values():
         assert f"| `{problem.name}` | {problem.rounds:,} | {problem.about} |" in page
+
+
+def test_a_card_for_some_agents_keeps_its_yardsticks_and_takes_the_users_names():
+    names = ["random", "lin-ucb", "mine:A", "mine:B"]
+    results = gather(record for name in names for record in made_up(name, [10]))
+    [[row]] = ScoreCard(only(renamed(results, ["wheel=Wheel"]), ["mine:A"])).table().values()
+    assert (row["problem"], row["mine:A ÷ best"], "mine:B" in row) == ("Wheel", "1.00", False)

@@ -107,7 +107,7 @@ def test_the_report_is_self_contained_and_the_csv_agrees(evaluate):
     assert "10.0 ± 12.7" in evaluate("out")
     page = Path("out/report.html").read_text()
     assert "Sensitivity to nu" in page
-    assert [link[:15] for link in re.findall('src="(.*?)"', page)] == ["data:image/png;"] * 3
+    assert [link[:15] for link in re.findall('src="(.*?)"', page)] == ["data:image/png;"] * 4
     with Path("out/results.csv").open() as file:
         assert [row["regret_mean"] for row in csv.DictReader(file)] == ["2.5", "5.5"]
     with Path("out/selection.csv").open() as file:
@@ -124,7 +124,7 @@ def test_users_text_stays_text(evaluate):
 
 def test_each_environment_has_a_panel_and_an_agent_keeps_its_colour():
     records = made_up([1, 3], env="A") + made_up([0], "random", "A") + made_up([4], env="B")
-    first, second = figures.regret_curves(gather(records), Looks(gather(records))).axes
+    first, second = figures.regret_curves(select(gather(records)), Looks(gather(records))).axes
     assert first.lines[1].get_xydata().tolist() == [[0, 0], [1, 0], [2, 2]]
     assert first.lines[1].get_color() == second.lines[0].get_color() != first.lines[0].get_color()
 

@@ -1,17 +1,22 @@
 """What goes into a paper: figures, the comparison, rows of results, and the reference line."""
 
 import csv
+import json
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
 from scipy.stats import ttest_rel
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import bandit_lab
+from bandit_lab.reports import figures
 from bandit_lab.reports.comparison import Comparison, winner
 from bandit_lab.reports.escaping import lacking_in_pdflatex, latex
 from bandit_lab.reports.looks import Looks
@@ -60,7 +65,7 @@ def test_a_winner_must_beat_every_agent_on_enough_shared_seeds_and_not_be_told()
 def test_the_table_reports_a_grid_on_seeds_that_did_not_choose():
     records = made_up("a", [1, 1, 1, 9, 10, 11], nu=1) + made_up("a", [2] * 6, nu=2)
     records += made_up("b", [0, 0, 0, 20, 21, 23]) + made_up("b", [1234.4], env="Big-v0")
-    table = Comparison(select(renamed(gather(records), {"a": "A|1", "Toy-v0": "Toy"})))
+    table = Comparison(select(renamed(gather(records), ["a=A|1", "Toy-v0=Toy"])))
     assert table.as_markdown().splitlines()[:5] == [
         "| agent | Big-v0 | Toy |",
         "| :-- | --: | --: |",
@@ -72,13 +77,85 @@ def test_the_table_reports_a_grid_on_seeds_that_did_not_choose():
     assert "chosen on other seeds" in table.note
 
 
+def drawn_and_printed(records):
+    """The regret figure's legend with each curve's last value, and the table."""
+    selections = select(results := gather(records))
+    figure = figures.regret_curves(selections, Looks(results))
+    ends = {line.get_label(): line.get_ydata()[-1] for line in figure.axes[0].lines}
+    legend = [(text.get_text(), ends[text.get_text()]) for text in figure.legends[0].texts]
+    return figure, legend, Comparison(selections)
+
+
+def test_the_figure_and_the_table_show_the_same_numbers_lowest_first():
+    records = made_up("a", [1, 1, 9, 11], nu=1) + made_up("a", [2] * 4, nu=2)
+    _, legend, table = drawn_and_printed(records + made_up("b", [50, 50, 4, 6]))
+    assert legend == [("b", 5), ("a", 10)]
+    assert table.as_markdown().splitlines()[2:4] == [
+        "| b | 5.00 ± 12.71 |",
+        "| a | 10.00 ± 12.71 |",
+    ]
+
+
+def test_a_column_has_one_split_and_an_agent_without_held_out_seeds_is_marked():
+    records = made_up("a", [0, 0, 0, 1, 1, 1], nu=1) + made_up("a", [9] * 6, nu=2)
+    records += made_up("few", [5, 5, 5]) + made_up("more", [0, 0, 0, 7, 7, 7, 7, 7])
+    seeds = [selection.reported.seeds.tolist() for selection in select(gather(records))]
+    assert seeds == [[3, 4, 5], [0, 1, 2], [3, 4, 5, 6, 7]]
+    figure, _, table = drawn_and_printed(records)
+    assert "| few | 5.00 ± 0.00† |" in table.as_markdown()
+    assert "**" not in table.as_markdown()
+    assert r"\dag\ no seed held out" in table.as_latex()
+    assert [text.get_text() for text in figure.axes[0].texts] == ["no seed held out: few"]
+
+
+@pytest.mark.parametrize(("count", "bands"), [(3, 3), (13, 0)])
+def test_many_curves_have_no_bands_and_intervals_never_set_the_scale(count, bands):
+    records = [r for n in range(count) for r in made_up(f"agent {n}", [0, 2 * n + 2])]
+    [axes] = drawn_and_printed(records)[0].axes
+    assert sum(isinstance(drawn, PolyCollection) for drawn in axes.collections) == bands
+    assert count < axes.get_ylim()[1] < 1.2 * count
+
+
+def test_only_some_agents_are_shown_with_the_numbers_that_they_had(evaluate):
+    save(made_up("a", [1] * 4, nu=1) + made_up("a", [2] * 4, nu=2) + made_up("b", [0, 0, 7, 7]))
+    save(made_up("b", [1] * 4, told=True) + made_up("c", [8] * 4))
+    printed = json.loads(evaluate("out --only b Sea --rename c=Sea --json"))
+    assert [(row["agent"], row["told"]) for row in printed] == [("b", False), ("c", False)]
+    assert (
+        "| b | 7.00 ± 0.00 |\n| Sea | 8.00 ± 0.00 |\n| seeds"
+        in Path("out/comparison.md").read_text()
+    )
+    assert "a" not in set(ElementTree.parse("out/regret.svg").getroot().itertext())
+    with pytest.raises(SystemExit, match="there is no agent 'd'"):
+        evaluate("out --only d")
+
+
+def test_tasks_and_settings_are_renamed_wherever_they_are_printed(evaluate):
+    grid = made_up("a", [1, 1], nu=3.0) + made_up("a", [2, 2], nu=1.0)
+    for reward in ("cosine", "square"):
+        save(replace(r, run=replace(r.run, env_settings={"reward": reward})) for r in grid)
+    printed = evaluate("out --rename 'Toy-v0 reward=cosine=Cosine' 'a nu=3.0=A, ν=3' a=A nu=ν")
+    assert printed.count("Cosine, 1 rounds") == 2
+    table = Path("out/comparison.md").read_text()
+    assert table.startswith("| agent | Cosine | Toy-v0 reward=square |")
+    assert "| A, ν=3 |" in table
+    for name, texts in {
+        "regret": ["A, ν=3"],
+        "settings": ["A ν=1.0"],
+        "sensitivity-nu": ["ν"],
+    }.items():
+        assert {"Cosine", *texts} <= set(ElementTree.parse(f"out/{name}.svg").getroot().itertext())
+
+
 def test_no_two_players_share_a_look_in_colour_or_in_grey():
     agents = ["cnn-ucb", "random", *(f"mine:Agent{number}" for number in range(30))]
     records = [made_up(agent, [1])[0] for agent in agents] + made_up("cnn-ucb", [1], told=True)
     looks = Looks(gather(records))
     drawn = [looks.of(player) for player in looks.players]
     assert len({look["color"] for look in drawn}) == 33
-    assert len({(look["marker"], look["linestyle"]) for look in drawn}) == 33
+    grey = [(x["marker"], x["markerfacecolor"] == "white", x["linestyle"]) for x in drawn]
+    assert (len(set(grey)), len({look[:2] for look in grey[:17]})) == (33, 17)
+    assert max(np.dot(to_rgb(look["color"]), [0.3, 0.59, 0.11]) for look in drawn) < 0.55
     assert looks.of("cnn-ucb")["color"] == "#d62728"
     assert len({looks.of("random", f"nu={nu}")["linestyle"] for nu in range(12)}) == 12
 
@@ -107,7 +184,7 @@ def typeset(body):
 
 def test_the_latex_table_compiles_whatever_the_names(workplace):
     records = made_up(AWKWARD, [1, 2]) + made_up('*"b" ϵϕςΑ ℓ₂≤√2', [3, 4], env="é_%")
-    records += made_up(AWKWARD, [1, 2, 3, 4], nu=1) + made_up("late", [1])
+    records += made_up(AWKWARD, [1, 2, 3, 4], nu=1) + made_up("few", [1])
     assert '"b"' in typeset(Comparison(select(gather(records))).as_latex())
 
 
@@ -124,7 +201,13 @@ def test_a_message_names_what_pdflatex_lacks(workplace, capsys):
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [({"lin_ucb": "A"}, "did you mean 'lin-ucb'"), ({"lin-ucb": "b"}, "gives 2 agents the name")],
+    [
+        (["lin_ucb=A"], "did you mean 'lin-ucb'"),
+        (["lin-ucb nu=3=A"], "no 'lin-ucb nu=3' in these results"),
+        (["lin-ucb=b"], "gives 2 agents the name"),
+        (["b=A", "b=B"], "gives 'b' two names"),
+        (["b="], "expected OLD=NEW"),
+    ],
 )
 def test_a_wrong_name_is_refused(names, message):
     with pytest.raises(ValueError, match=message):
