@@ -65,7 +65,8 @@ class RunFolder:
         # Older checkpoints, what a crash left half written, and an earlier attempt's error.
         for pattern in ("*checkpoint-*", f"?*{AGENT}?*", f"?*{RECORD}?*", ERROR):
             for stale in set(self.path.glob(pattern)) - {agent_path}:
-                stale.unlink()
+                if stale.is_file():  # TensorBoard's folder may have any name.
+                    stale.unlink()
 
     def write_error(self, error: BaseException) -> None:
         with atomic_write(self.path / ERROR) as temporary:

@@ -9,7 +9,15 @@ from bandit_lab.messages import say
 from bandit_lab.runs.environments import env_keys
 from bandit_lab.runs.experiment import Experiment
 from bandit_lab.runs.grids import AgentGrid, Configuration, Grid
-from bandit_lab.runs.players import Spaces, agent_class, agent_keys, can_save, check_preset, drives
+from bandit_lab.runs.players import (
+    Spaces,
+    agent_class,
+    agent_keys,
+    can_save,
+    check_preset,
+    drives,
+    exploration_keys,
+)
 from bandit_lab.runs.records import Run
 from bandit_lab.runs.rules import Target, check_rules, scopes, values_for
 from bandit_lab.runs.tasks import Task, inspect_task
@@ -47,6 +55,13 @@ def _runs(experiment: Experiment, remote: bool) -> list[Run]:
     for reason in dict.fromkeys(filter(None, obstacles.values())):
         say(f"{reason}: skipped there.")
 
+    def configurations(target: Target, told: bool) -> list[Configuration]:
+        if not told:
+            return found[target]
+        return _when_told(experiment, target, task(target[0]).spaces, remote)
+
+    playable = {e: configurations(e[:2], told=e[2]) for e in entries if not obstacles[e]}
+
     # Seed by seed, so that a sweep cut short has already tried every setting.
     return [
         Run(
@@ -62,10 +77,27 @@ def _runs(experiment: Experiment, remote: bool) -> list[Run]:
             data=task(env_id).data,
             told=told,
         )
-        for seed, (env_id, agent, told) in itertools.product(experiment.seeds, entries)
-        if not obstacles[env_id, agent, told]
-        for configuration in found[env_id, agent]
+        for seed, (env_id, agent, told) in itertools.product(experiment.seeds, playable)
+        for configuration in playable[env_id, agent, told]
     ]
+
+
+def _when_told(
+    experiment: Experiment, target: Target, spaces: Spaces, remote: bool
+) -> list[Configuration]:
+    """A told agent never explores, so a grid of its exploration would repeat one run."""
+    agent, grid = target[-1], grid_for(experiment, target)
+    idle = [key for key in grid if key in exploration_keys(agent) and len(grid[key]) > 1]
+    for key in idle:
+        say(f"{key} has no effect on {_spell(target)} when it is told the arm: skipped there.")
+
+    def build(values: Grid) -> list[Configuration]:
+        return list(AgentGrid(agent, spaces, experiment.preset, values, remote).configurations())
+
+    try:
+        return build({key: values for key, values in grid.items() if key not in idle})
+    except ValueError:  # The user's own rule may have no default.
+        return build(grid | {key: grid[key][:1] for key in idle})
 
 
 def configure(

@@ -73,6 +73,11 @@ def _declared(kind: type[agents.Settings]) -> set[str]:
     return set(kind.model_fields).union(*map(_declared, kind.__subclasses__()))
 
 
+def exploration_keys(name: str) -> set[str]:
+    """The settings of a `BanditAgent` that have no effect while it doesn't explore."""
+    return {*agent_class(name).rule_type.model_fields, "floor"}
+
+
 def check_preset(name: str, preset: str) -> None:
     presets = getattr(agent_class(name), "presets", ["default"])
     if preset not in presets:

@@ -3,6 +3,8 @@
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import agents
 from bandit_envs.wrappers import reward_delay
 from bandit_lab.runs.data import data_digest
@@ -32,12 +34,24 @@ class Task(NamedTuple):
         return ""
 
 
+class _AnyArm:
+    """Plays a random arm of those allowed: one arm's rewards say little of the others'."""
+
+    def __init__(self, arms: Any) -> None:
+        self._every, self._rng = np.ones(arms.n), np.random.default_rng(0)
+
+    def act(self, arms: Any, explore: bool, mask: np.ndarray | None = None) -> int:
+        return int(self._rng.choice(np.flatnonzero(self._every if mask is None else mask)))
+
+
 def inspect_task(env_id: str, experiment: Experiment) -> Task:
     chosen = values_for((env_id,), env_keys(env_id), experiment.env_rules)
     settings = {key: value for key, [value] in chosen.items()}
     rounds = settings.pop("rounds", experiment.rounds)
     with make_env(env_id, settings, rounds, experiment.seeds[0]) as env:
-        trial = islice(agents.play(env, None, seed=0, resume=[0] * TRIAL_ROUNDS), TRIAL_ROUNDS)
+        trial = islice(
+            agents.play(env, _AnyArm(env.action_space), seed=0, learn=False), TRIAL_ROUNDS
+        )
         has_right_arm = bool(experiment.told) and all(played.has_right_arm for played in trial)
         data, spaces = data_digest(env, settings), Spaces(env.observation_space, env.action_space)
     return Task(env_id, settings, env.rounds, data, spaces, reward_delay(env) > 0, has_right_arm)

@@ -1,10 +1,11 @@
 """Writing regret and reward for TensorBoard while runs go on."""
 
 import math
+import re
 import time
 from pathlib import Path
 
-from bandit_lab.runs.records import Record
+from bandit_lab.runs.records import Record, Run, spell
 
 try:
     from torch.utils.tensorboard import SummaryWriter
@@ -15,6 +16,7 @@ except ImportError as error:
 
 POINTS = 500  # Of a run's curve, about.
 FLUSH_SECONDS = 1
+NAME_BYTES = 120
 
 
 class Tracker:
@@ -27,7 +29,7 @@ class Tracker:
 
     def show(self, record: Record) -> None:
         """Write the rounds that are new."""
-        writer, stride = self._writer or self._open(), max(1, record.run.rounds // POINTS)
+        writer, stride = self._writer or self._open(record.run), max(1, record.run.rounds // POINTS)
         for index in range(self._played, record.played):
             self._played += 1
             self._regret += record.regrets[index]
@@ -45,10 +47,20 @@ class Tracker:
             self._writer.close()
         self._writer = None
 
-    def _open(self) -> SummaryWriter:
+    def _open(self, run: Run) -> SummaryWriter:
         # A stopped run may have got further than its checkpoint, so the curves begin anew.
-        for earlier in self._folder.glob("events.out.tfevents.*"):
+        for earlier in self._folder.rglob("events.out.tfevents.*"):
             earlier.unlink()
         self._played, self._regret, self._reward = 0, 0.0, 0.0
-        self._writer = SummaryWriter(self._folder)
+        self._writer = SummaryWriter(self._folder / _description(run))
         return self._writer
+
+
+def _description(run: Run) -> str:
+    """TensorBoard calls a run by its folder, so a subfolder spells out what the hash hides."""
+    played = {"preset": run.preset * (run.preset != "default"), "delay": run.delay}
+    played |= {"warm_start": bool(run.warm_start), "rounds": run.rounds}
+    facts = run.env_settings | {key: value for key, value in played.items() if value}
+    text = " ".join(filter(None, ["told" * run.told, spell(run.overrides), spell(facts)]))
+    safe = re.sub(r"[^\w.,= -]", "-", text).encode()[:NAME_BYTES].decode(errors="ignore")
+    return safe.rstrip(". ")

@@ -260,7 +260,7 @@ def test_a_reference_that_cannot_be_played_is_refused(train, flags, message):
 
 def test_tensorboard_has_the_regret_of_a_run_that_never_finished_and_no_round_twice(train):
     def points():
-        [folder] = Path("out").iterdir()
+        [folder] = Path("out").glob("*/stamina=3 rounds=9")
         return [(e.step, e.value) for e in EventAccumulator(str(folder)).Reload().Scalars("regret")]
 
     for _ in range(2):
@@ -270,6 +270,36 @@ def test_tensorboard_has_the_regret_of_a_run_that_never_finished_and_no_round_tw
                 "--track tensorboard --out out"
             )
         assert points() == [(1, 1), (2, 2), (3, 3)]
+
+
+def test_a_told_agent_plays_a_grid_of_exploration_once_and_tensorboard_names_each(train, capsys):
+    command = "--agent lin-ucb --told lin-ucb --set lam=2 --rounds 3 --track tensorboard --out out"
+    train(f"{command} --grid nu=1,3")
+    assert (
+        "nu has no effect on lin-ucb on MnistBandit-v0 when it is told" in capsys.readouterr().err
+    )
+    assert sorted(file.parent.name for file in Path("out").rglob("events.*")) == [
+        f"{player} rounds=3 split=sample" for player in ("lam=2 nu=1", "lam=2 nu=3", "told lam=2")
+    ]
+    train(command)
+    assert "told lam=2 seed 0: regret" in (said := capsys.readouterr().err)
+    assert said.count("already finished") == 1
+
+
+def test_a_told_agent_takes_the_grids_first_value_where_its_rule_has_no_default(train, capsys):
+    Path("daring.py").write_text(
+        "import agents\nclass Agent(agents.LinUCB):\n"
+        "    class rule_type(agents.UpperBound):\n        daring: float\n"
+    )
+    train("--agent daring:Agent --told daring:Agent --grid daring=1,2 --dry-run")
+    assert capsys.readouterr().out.endswith("told daring=1 seed 0\n3 runs\n")
+
+
+def test_a_told_agent_plays_a_table_with_gaps(train):
+    Path("gaps.csv").write_text("x,a,b,c\n" + "0,,1,0\n1,1,0,0\n" * 5)
+    table = "--env RewardTableBandit-v0 --env-set path=gaps.csv rewards=[abc]"
+    train(f"{table} --agent lin-ucb --told lin-ucb --out out")
+    assert sorted(bandit_lab.load_results("out")["told"].to_pylist()) == [False, True]
 
 
 def test_a_report_written_again_stays_as_private_as_it_was(evaluate):
