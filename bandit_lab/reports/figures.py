@@ -139,7 +139,7 @@ def _curves(
                 **own,
             )
             if banded:
-                axes.fill_between(x, mean - half, mean + half, fc=own["color"], alpha=0.13)
+                axes.fill_between(x, mean - half, mean + half, fc=own["color"], alpha=0.09)
         axes.set_xlim(0, x[-1])
         if not banded:
             _final_intervals(axes, members, look)
@@ -166,7 +166,8 @@ def _final_intervals(axes: Axes, results: list[Result], look: Callable[[Result],
 def _points(axes: Axes, x: list[Any], results: list[Result], look: Look) -> None:
     means = np.array([result.regrets.mean() for result in results])
     halves = np.nan_to_num([half_interval(result.regrets) for result in results])
-    axes.plot(x, means, **{"label": results[0].player} | look)
+    look = {"label": results[0].player, **look}
+    axes.plot(x, means, **look)
     axes.vlines(x, means - halves, means + halves, color=look["color"], linewidth=0.8, zorder=1)
 
 

@@ -76,9 +76,9 @@ class Looks:
 def _spare_colours(taken: list[str], free: list[str]) -> Iterator[str]:
     """The `free` colours and then any that is dark enough, each the furthest from all before."""
     cube = np.array(list(itertools.product(np.linspace(0, 0.875, 8), repeat=3)))
-    used = [np.ones(3), np.zeros(3), *to_rgba_array(taken)[:, :3]]
+    used: list[Any] = [np.ones(3), np.zeros(3), *to_rgba_array(taken)[:, :3]]
     for turn in itertools.count():
         choices = to_rgba_array(free)[:, :3] if turn < len(free) else cube[cube @ LUMA <= LIGHTEST]
         distances = np.linalg.norm(choices[:, None] - np.array(used), axis=2).min(axis=1)
         used.append(choices[distances.argmax()])
-        yield to_hex(tuple(used[-1]))
+        yield to_hex(used[-1])
