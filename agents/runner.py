@@ -1,6 +1,7 @@
 """The loop between an environment and an agent."""
 
 import inspect
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -117,7 +118,11 @@ def play(
 def _lessons(agent: Any, played: Round) -> list[tuple[int, float]]:
     """The right arm, and the wrong one that the agent likes best. Others add little but time."""
     if not played.has_right_arm:
-        raise ValueError("an agent can be told the arm only where one pays 1 and the others 0")
+        warnings.warn(
+            "in some rounds no single arm is right; there a told agent learns only its own reward",
+            stacklevel=1,
+        )
+        return [(played.action, played.reward)]
     right, favourites = played.info["best_action"], agent.rank(played.arms, 2, explore=False)
     return [(right, 1.0), (int(favourites[favourites != right][0]), 0.0)]
 

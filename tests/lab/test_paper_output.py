@@ -295,6 +295,14 @@ def test_a_told_agent_takes_the_grids_first_value_where_its_rule_has_no_default(
     assert capsys.readouterr().out.endswith("told daring=1 seed 0\n3 runs\n")
 
 
+def test_a_told_agent_plays_on_through_a_rare_round_with_two_winners(train, capsys):
+    Path("ties.csv").write_text("x,a,b\n" + "0,0,1\n" * 500 + "1,1,0\n" * 497 + "0,1,1\n" * 3)
+    table = "--env RewardTableBandit-v0 --env-set path=ties.csv rewards=[ab]"
+    train(f"{table} --agent lin-ucb --told lin-ucb --out out")
+    assert "learns only its own reward" in capsys.readouterr().err
+    assert bandit_lab.load_results("out").num_rows == 2
+
+
 def test_a_told_agent_plays_a_table_with_gaps(train):
     Path("gaps.csv").write_text("x,a,b,c\n" + "0,,1,0\n1,1,0,0\n" * 5)
     table = "--env RewardTableBandit-v0 --env-set path=gaps.csv rewards=[abc]"
