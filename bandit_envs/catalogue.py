@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit_envs.readers.tensors import without_tensors
+
 
 class Catalogue:
     """N items. It never changes, so its arrays are read-only and a copy is the catalogue itself.
@@ -38,7 +40,7 @@ class Catalogue:
         listing: Any = None,
     ) -> None:
         self.ids, self.spare, self.listing = _checked_ids(ids), spare, listing
-        self.features = _checked_features(features, self.ids)
+        self.features = _checked_features(without_tensors(features), self.ids)
         width = self.features.shape[1]
         self.feature_names = tuple(
             (f"#{i}" for i in range(width)) if feature_names is None else feature_names
@@ -50,7 +52,7 @@ class Catalogue:
         self.picture_of: np.ndarray | None = None
         self.paths = None if paths is None else tuple(paths)
         if pictures is not None:
-            self.pictures = _checked_pictures(pictures)
+            self.pictures = _checked_pictures(without_tensors(pictures))
             self.picture_of = _checked_rows(picture_of, len(self), len(self.pictures))
             if self.paths is not None and len(self.paths) != len(self.pictures):
                 raise ValueError(f"paths must name each of the {len(self.pictures)} pictures")

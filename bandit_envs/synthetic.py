@@ -10,7 +10,10 @@ from numpy.typing import ArrayLike
 
 from bandit_envs.base import ROUNDS, Bandit, random_stream
 from bandit_envs.checks import check_choice, check_count, check_number
+from bandit_envs.readers.tensors import without_tensors
 from bandit_envs.spaces import ArmSpace
+
+MAX_VALUES = 100_000_000  # In one observation.
 
 
 class SyntheticBandit(Bandit):
@@ -39,13 +42,18 @@ class SyntheticBandit(Bandit):
             raise ValueError(f"shape must be (C, H, W), (C, L) or (D,) with D > 1, not {shape!r}")
         self.noise = noise if noise == "bernoulli" else check_number("noise", noise, least=0)
         self._arms = check_count("arms", arms, least=2)
+        if self._arms * math.prod(self.shape) > MAX_VALUES:
+            raise ValueError(
+                f"{arms:,} arms of shape {self.shape} are over the limit of {MAX_VALUES:,} "
+                "values in an observation; lower arms or shape"
+            )
         world = random_stream(check_count("world_seed", world_seed, least=0), "reward function")
         self._reward = REWARDS[reward](world, self.shape)
         super().__init__(ArmSpace(0.0, 1.0, (arms, *self.shape)), arms, rounds, render_mode)
 
     def expected_rewards(self, arms: ArrayLike) -> np.ndarray:
         """The true reward function, (..., *shape) -> (...)."""
-        inputs = np.asarray(arms, float)
+        inputs = np.asarray(without_tensors(arms), float)
         if inputs.shape[-len(self.shape) :] != self.shape:
             raise ValueError(f"arms must end in the axes {self.shape}, not be {inputs.shape}")
         rewards = self._reward(inputs.reshape(-1, *self.shape))

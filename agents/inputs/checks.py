@@ -12,9 +12,7 @@ LARGEST = 1e15  # Sums of squares of anything larger overflow float32.
 
 def numbers(values: Any, name: str) -> np.ndarray:
     """`values` as an array of real numbers."""
-    if torch.is_tensor(values) and values.is_floating_point() and values.element_size() < 4:
-        values = values.float()  # NumPy has no bfloat16.
-    array = values.numpy(force=True) if torch.is_tensor(values) else np.asarray(values)
+    array = np.asarray(_without_tensors(values))
     if array.dtype == object and all(isinstance(x, Real | np.bool_) for x in array.flat):
         array = np.array(array.tolist())  # From a data frame whose columns differ in type.
     if array.dtype.kind not in "biuf":
@@ -22,6 +20,15 @@ def numbers(values: Any, name: str) -> np.ndarray:
             f"{name} must be real numbers, not {type(values).__name__} of {array.dtype}"
         )
     return array
+
+
+def _without_tensors(values: Any) -> Any:
+    if isinstance(values, list | tuple):
+        return list(map(_without_tensors, values))
+    if not isinstance(values, torch.Tensor):
+        return values
+    narrow = values.is_floating_point() and values.element_size() < 4  # NumPy has no bfloat16.
+    return (values.float() if narrow else values).numpy(force=True)
 
 
 def finite(array: np.ndarray, name: str) -> np.ndarray:

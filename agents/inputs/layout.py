@@ -13,6 +13,7 @@ from agents.inputs import checks
 from bandit_envs import ArmSpace, BlockSpace, Catalogue, ContextSpace, ItemSpace
 
 KINDS: dict[type, str] = {ArmSpace: "arms", BlockSpace: "blocks", ContextSpace: "context"}
+MAX_ARMS = 10_000_000
 
 
 class Offer(NamedTuple):
@@ -38,6 +39,10 @@ class Layout:
     catalogue: str = ""  # Tells these ids and features from others.
     meaning: str = field(default="", compare=False, repr=False)  # The space's.
     integers: bool = field(default=True, compare=False)  # Whether the space's dtype is whole.
+
+    def __post_init__(self) -> None:
+        if self.arms > MAX_ARMS:
+            raise ValueError(f"{self.arms:,} arms are over the limit of {MAX_ARMS:,} in one offer")
 
     @classmethod
     def of(cls, observations: spaces.Space, actions: spaces.Space, kind: str | None) -> "Layout":
@@ -79,6 +84,25 @@ class Layout:
         numbers = np.array([rows.setdefault(name, len(rows)) for name in ids])
         label = _label(len(rows), repr((self.catalogue, ids)), contents)
         return replace(self, ids=tuple(rows), catalogue=label), numbers
+
+    def difference(self, other: "Layout") -> str:
+        """Why an agent of this layout can't play in another.
+
+        >>> Layout("arms", 2, (3,)).difference(Layout("arms", 2, (4,)))
+        'the agent was made for shape=(3,), not shape=(4,)'
+        """
+        if self.kind == other.kind and self.catalogue != other.catalogue:
+            if strangers := sorted(set(self.ids) ^ set(other.ids)):
+                cause = f"only one of the two has {strangers[:5]}"
+            elif self.ids != other.ids:
+                cause = "this has the same items in another order; restore the order"
+            else:
+                cause = "this gives the same items other features"
+            return f"the agent was made for another catalogue: {cause}"
+        names = ("kind", "arms", "shape", "visitor_shape")
+        differing = [name for name in names if getattr(self, name) != getattr(other, name)]
+        own, others = (", ".join(f"{n}={getattr(x, n)}" for n in differing) for x in (self, other))
+        return f"the agent was made for {own}, not {others}"
 
     @property
     def known_arms(self) -> int:

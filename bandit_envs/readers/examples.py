@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit_envs.readers.tensors import without_tensors
+
 CHANNELS = (1, 3, 4)
 
 
@@ -48,8 +50,8 @@ def from_arrays(x: ArrayLike, y: ArrayLike) -> Examples:
     >>> examples.shape, examples.classes, examples.labels
     ((1, 8, 8), ['cat', 'dog'], array([1, 0, 1]))
     """
-    inputs = _numbers(x)
-    classes, labels = _classes(y)
+    inputs = _numbers(without_tensors(x))
+    classes, labels = _classes(without_tensors(y))
     if len(labels) != len(inputs):
         raise ValueError(f"x has {len(inputs)} examples but y has {len(labels)} labels")
     low, high = min(float(inputs.min()), 0.0), max(float(inputs.max()), 1.0)
@@ -82,6 +84,8 @@ def _classes(y: ArrayLike) -> tuple[list[Any], np.ndarray]:
     values = np.asarray(y)
     if values.shape[1:] not in ((), (1,)) or not values.ndim:
         raise ValueError(f"y must hold one label an example, (N,), not {values.shape}")
+    if values.dtype.kind == "U" and any(label != label for label in np.asarray(y, object).flat):
+        raise ValueError("y has missing labels: a NaN among its texts")
     try:
         unique, labels = np.unique(values.ravel(), return_inverse=True)
     except TypeError as error:

@@ -8,6 +8,7 @@ from tqdm import trange
 
 from bandit_envs.readers.decoding import to_pixels
 from bandit_envs.readers.pictures import SIZE
+from bandit_envs.readers.tensors import without_tensors
 
 
 def read_dataset(dataset: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -19,7 +20,7 @@ def read_dataset(dataset: Any) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("the data set is empty")
     inputs, labels = [], []
     for index in trange(len(dataset), desc="Reading the data set", delay=1):
-        example, label = dataset[index]
+        example, label = without_tensors(dataset[index])
         if isinstance(example, Image.Image) and not _is_plain(example):
             example = Image.fromarray(to_pixels(example, SIZE).transpose(1, 2, 0))
         inputs.append(example)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit_envs.readers.tensors import without_tensors
 from bandit_lab.logs.intervals import Interval, summarise
 from bandit_lab.logs.support import effective_size, heaviest_weight, why_too_few, why_unsupported
 
@@ -46,7 +47,7 @@ def estimate(
     (1.0, 0.5, 50.0)
     """
     rewards, propensities, chances = (
-        np.asarray(a, float) for a in (rewards, propensities, chances)
+        np.asarray(without_tensors(a), float) for a in (rewards, propensities, chances)
     )
     if rewards.ndim != 1 or not rewards.shape == propensities.shape == chances.shape:
         raise ValueError("rewards, propensities and chances must be vectors of one length")
@@ -60,6 +61,7 @@ def estimate(
     headroom = heaviest_weight(propensities, chances) / weights.max()
     # Rejection sampling. On a uniform log it keeps just the rows where the two policies agree.
     kept = rng.random(len(weights)) * weights.max() < weights
+    predictors = without_tensors(predictors)
     predicted = cross_fit(predictors, rewards, weights, rng).clip(*reward_range(rewards))
     forms = {
         "replay": (kept / kept.mean(), rewards[kept].mean()),

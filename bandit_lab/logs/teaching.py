@@ -22,8 +22,9 @@ def rounds_for(layout: Layout, log: Log, encoding: Encoding | None = None) -> Ro
     found = Layout.of(rounds.observation_space, rounds.action_space, None)
     if layout.ids:  # Every arm is in the catalogue, so only the visitor can differ.
         found = replace(layout, visitor_shape=found.visitor_shape)
-    if layout != (found if found.shared else replace(found, arms=layout.arms)):
-        raise ValueError(f"the agent was made for {layout}, but {log.path} holds {found}")
+    found = found if found.shared else replace(found, arms=layout.arms)
+    if layout != found:
+        raise ValueError(f"{layout.difference(found)}, which {log.path} holds")
     return rounds
 
 

@@ -103,3 +103,10 @@ def test_no_tensor_of_a_click_model_or_an_optimiser_can_be_cut_short(tmp_path):
         with pytest.raises(ValueError, match=r"has the shape|a row for each of its ids"):
             agents.load(path)
         part[name] = whole
+
+
+def test_neither_a_space_nor_a_header_can_ask_for_a_hundred_million_arms(rewritten):
+    with pytest.raises(ValueError, match="over the limit of 10,000,000"):
+        agents.make("beta-ts", spaces.Box(0, 1, (2,)), spaces.Discrete(10**8), layout="context")
+    with pytest.raises(ValueError, match="over the limit of 10,000,000"):
+        rewritten("lin-ucb", lambda header, _: header["layout"].update(arms=10**8))

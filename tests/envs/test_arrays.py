@@ -1,9 +1,11 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
-from bandit_envs import BlockSpace, ContextSpace
+import agents
+from bandit_envs import ArmSpace, BlockSpace, Catalogue, ContextSpace
 
 
 def make(**arguments):
@@ -86,6 +88,7 @@ def test_an_image_is_rendered_enlarged():
         ({"x": [[1], [2]], "y": [0, 0.5]}, "class labels, not 0.5"),
         ({"x": [[1], [2]], "y": [0, np.nan]}, "class labels, not nan"),
         ({"x": [[1], [2]], "y": ["a", None]}, "missing labels"),
+        ({"x": [[1], [2]], "y": [np.nan, "a"]}, "missing labels"),
         ({"x": [[1], [2]], "y": [1, 1]}, "at least two classes"),
         ({"x": [[1], [2]], "y": [0, 1], "observation": "block"}, "observation must be one of"),
         ({"x": np.c_[:9000], "y": range(9000), "observation": "blocks"}, "too large"),
@@ -112,3 +115,17 @@ def test_a_data_set_of_mixed_pictures_is_brought_to_one_size():
     sizes = {"L": (9, 7), "RGB": (300, 200), "RGBA": (5, 5)}
     env = make(dataset=[(Image.new(mode, size, "white"), mode) for mode, size in sizes.items()])
     np.testing.assert_array_equal(shown(env, 3), np.ones((3, 3, 128, 128)))
+
+
+@pytest.mark.parametrize("convert", [torch.Tensor.bfloat16, torch.Tensor.requires_grad_])
+def test_any_tensor_stands_for_its_numbers(convert):
+    x, y = convert(torch.tensor([[0.5], [2.0]])), convert(torch.tensor([1.0, 0.0]))
+    dataset = torch.utils.data.TensorDataset(x, y)
+    for arguments in ({"x": x, "y": y}, {"x": list(x), "y": list(y)}, {"dataset": dataset}):
+        examples = make(**arguments).unwrapped.examples
+        assert (examples.inputs.tolist(), examples.labels.tolist()) == ([[0.5], [2]], [1, 0])
+    assert Catalogue(["a", "b"], features=x).features.tolist() == [[0.5], [2]]
+    agent = agents.make("lin-ucb", ArmSpace(0, 2, (2, 1)), gym.spaces.Discrete(2))
+    for arm in (0, 1):
+        agent.observe(x, arm, y[arm])
+    assert agent.act(list(x), explore=False) == 0

@@ -1,11 +1,15 @@
 """Reading a catalogue, and building one from arrays."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pytest
+from gymnasium.spaces import Discrete
 from pyarrow import parquet
 
-from bandit_envs import Catalogue, read_catalogue
+from agents.inputs.layout import Layout
+from bandit_envs import Catalogue, ItemSpace, read_catalogue
 from bandit_envs.readers import pictures
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -131,3 +135,19 @@ def test_arrays_are_used_as_given_and_stay_the_callers_to_change():
 def test_bad_arrays_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         Catalogue(**{"ids": ["a", "b"]} | arguments)
+
+
+@pytest.mark.parametrize(
+    ("ids", "features", "cause"),
+    [
+        ("ba", [[2], [1]], "the same items in another order"),
+        ("ac", [[1], [2]], r"only one of the two has \['b', 'c'\]"),
+        ("ab", [[1], [3]], "the same items other features"),
+    ],
+)
+def test_a_layout_says_how_another_catalogue_differs(ids, features, cause):
+    learnt, other = (
+        Layout.of(ItemSpace(Catalogue(list(names), values)), Discrete(2), None)
+        for names, values in (("ab", [[1], [2]]), (ids, features))
+    )
+    assert re.search(cause, learnt.difference(other))

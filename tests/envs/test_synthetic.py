@@ -99,3 +99,8 @@ def test_bad_arguments_are_named(name, value):
 def test_arms_of_another_shape_are_refused():
     with pytest.raises(ValueError, match=r"must end in the axes \(1, 8, 8\)"):
         make().expected_rewards(np.zeros((5, 64)))
+
+
+def test_an_observation_too_large_to_hold_is_refused():
+    with pytest.raises(ValueError, match="over the limit of 100,000,000 values"):
+        gym.make("SyntheticBandit-v0", arms=10**9)
