@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from bandit_envs.base import ROUNDS, Bandit, Observation
 from bandit_envs.catalogue import Catalogue
 from bandit_envs.circulation import Circulation
-from bandit_envs.readers.catalogues import column_names, from_table, item_table
-from bandit_envs.readers.pictures import SIZE
+from bandit_envs.readers.catalogues import read_items
+from bandit_envs.readers.pictures import SIZE, picture_shape
+from bandit_envs.readers.tensors import without_tensors
 from bandit_envs.spaces import ItemSpace
 
 
@@ -49,11 +50,12 @@ class CatalogueBandit(Bandit):
         if path is not None and catalogue is None and rates is None:
             if isinstance(path, str | Path) and Path(path).expanduser().is_dir():
                 raise ValueError(f"{path} is a folder; path must be a table with a rate column")
-            table = item_table(path, separator, decimal)
+            picture_shape(size)
+            table, listing = read_items(path, drop, categorical, separator, decimal, ["rate"])
             rate = table.find("rate")
             rates = table.numbers(rate)
             table.refuse(rate, _is_no_rate(rates), "is not a click rate from 0 to 1")
-            catalogue = from_table(table, size, [*column_names(drop), rate], categorical)
+            catalogue = listing.catalogue(listing.fit(), size)
         elif path is not None or not isinstance(catalogue, Catalogue) or rates is None:
             raise ValueError("give either path, a table with a rate column, or catalogue and rates")
         if len(catalogue) < 2:
@@ -85,7 +87,7 @@ def _is_no_rate(values: np.ndarray) -> np.ndarray:
 
 
 def _checked_rates(rates: ArrayLike, catalogue: Catalogue) -> np.ndarray:
-    values = np.array(rates, np.float64)
+    values = np.array(without_tensors(rates), np.float64)
     if values.shape != (len(catalogue),):
         raise ValueError(f"rates must have the shape ({len(catalogue)},), not {values.shape}")
     for row in np.flatnonzero(_is_no_rate(values))[:1]:

@@ -103,7 +103,7 @@ def _read_ratings(
     """The distinct (user, item) pairs (P, 2), and the last rating (P,) of each."""
     table = read_table(source, **file_format)
     user, item, rating = _find_columns(table, given)
-    ratings = table.numbers(rating)
+    ratings = table.not_measuring(table.columns.keys() - {rating}).numbers(rating)
     rated = np.flatnonzero(~np.isnan(ratings))[::-1]
     if not len(rated):
         raise ValueError(f"{table.path} has no rating in column {rating!r}")
@@ -115,16 +115,17 @@ def _read_ratings(
 def _find_columns(table: Table, given: tuple[Column, ...]) -> list[str]:
     """The user, item and rating columns: as given, by their usual names, or the first three."""
     filled = [name for name, cells in table.columns.items() if cells.null_count < len(cells)]
-    goes_by_order = len(filled) == 3 or all(name.startswith("#") for name in filled)
-    found = []
+    placed = [name for name in filled if name not in table.index]
+    goes_by_order = len(placed) == 3 or all(name.startswith("#") for name in placed)
+    found: list[str] = []
     for position, ((role, usual), column) in enumerate(
         zip(USUAL_NAMES.items(), given, strict=True)
     ):
         names = [name for name in filled if re.fullmatch(usual, name, re.IGNORECASE)]
         if column is not None:
             names = [table.find(column)]
-        elif not names and goes_by_order:
-            names = filled[position : position + 1]
+        elif not names and goes_by_order and set(found) <= set(placed):
+            names = placed[position : position + 1]
         if len(names) != 1 or names[0] in found:
             raise ValueError(f"{table.path}: set {role} to one of its columns, {filled[:12]}")
         found += names

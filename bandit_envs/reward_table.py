@@ -1,13 +1,12 @@
 """A table with a column of rewards for each arm as a bandit."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from bandit_envs.base import ROUNDS, Bandit, Observation
 from bandit_envs.checks import check_number
@@ -15,7 +14,7 @@ from bandit_envs.readers.files import as_source, read_once
 from bandit_envs.readers.tables import Table, encode, fit_features, read_table, row_ids
 from bandit_envs.readers.tables.features import MAX_DEVIATIONS
 from bandit_envs.readers.tables.meaning import Meaning, carried_by
-from bandit_envs.readers.tables.table import Column, as_columns
+from bandit_envs.readers.tables.table import ID_NAME, Column, as_columns
 from bandit_envs.spaces import ContextSpace
 
 
@@ -87,15 +86,26 @@ def _load(
     rewards: tuple[Column, ...],
     drop: tuple[Column, ...],
     categorical: tuple[Column, ...],
-    **options: Any,
+    missing: float | None,
+    **file_format: Any,
 ) -> tuple[Meaning, np.ndarray, np.ndarray]:
     """The meaning, the contexts (N, C) and the rewards (N, K)."""
-    table = _read(source, **options)
-    if not isinstance(meaning := like, Meaning):
-        meaning = _fit(
-            table if like is None else _read(like, **options), rewards, drop, categorical
-        )
-    cells = _cells(table, meaning.classes)
+    table = read_table(source, **file_format)
+    if isinstance(like, Meaning):
+        meaning = like
+        meaning.check(table, drop, categorical)
+        given = _arms(table, rewards, _usable(table, filter(table.get, map(str, drop))))
+        if given and set(given) != set(map(table.find, meaning.classes)):
+            learnt = list(meaning.classes[:12])
+            raise ValueError(f"rewards names {given[:12]}, but the agent learnt the arms {learnt}")
+    elif like is None:
+        table = table.not_measuring(map(table.find, (*drop, *categorical)))
+        meaning = _fit(table, rewards, drop, categorical, missing)
+    else:
+        meaning, *_ = _load(like, None, rewards, drop, categorical, missing=missing, **file_format)
+    if like is not None:
+        table = meaning.measuring(table, meaning.classes)
+    cells = _cells(table, meaning, missing)
     for arm in np.flatnonzero(np.isnan(cells).all(axis=0)):
         raise ValueError(f"{table.path}: the column {meaning.classes[arm]!r} holds no reward")
     contexts = encode(table, meaning.features) if meaning.features else np.ones((len(table), 1))
@@ -104,18 +114,12 @@ def _load(
     return meaning, contexts[~empty].astype(np.float32, copy=False), cells[~empty]
 
 
-def _cells(table: Table, arms: Sequence[str]) -> np.ndarray:
-    advice = "; name the arms' columns in rewards"
-    return np.column_stack([table.numbers(table.find(name), advice) for name in arms])
-
-
-def _read(source: Any, missing: float | None, **file_format: Any) -> Table:
-    table = read_table(source, **file_format)
-    if missing is None:
-        return table
-    numbers = {name: table.numbers(name) for name in table.columns if table.is_numeric(name)}
-    with_gaps = {name: pa.array(values, mask=values == missing) for name, values in numbers.items()}
-    return replace(table, columns=table.columns | with_gaps)
+def _cells(table: Table, meaning: Meaning, missing: float | None) -> np.ndarray:
+    names, advice = list(map(table.find, meaning.classes)), "; name the arms' columns in rewards"
+    if meaning.decimal:
+        table = replace(table, learnt_marks=dict.fromkeys(names, meaning.decimal))
+    cells = np.column_stack([table.numbers(name, advice) for name in names])
+    return cells if missing is None else np.where(cells == missing, np.nan, cells)
 
 
 def _fit(
@@ -123,19 +127,49 @@ def _fit(
     rewards: tuple[Column, ...],
     drop: tuple[Column, ...],
     categorical: tuple[Column, ...],
+    missing: float | None,
 ) -> Meaning:
-    unused = {*map(table.find, drop), *row_ids(table)}
-    usable = [name for name in table.columns if name not in unused]
-    arms = [name for given in rewards for name in _matches(table, given, usable)] or usable
+    codes = set(map(table.find, categorical))
+    usable = _usable(table, drop, codes)
+    arms = _arms(table, rewards, usable) or usable
     if len(set(arms)) < max(2, len(arms)):
         raise ValueError(f"{table.path}: rewards must be two or more different columns, not {arms}")
-    taken = set(arms)
-    context = [name for name in usable if name not in taken]
-    played = table.take(np.flatnonzero(~np.isnan(_cells(table, arms)).all(axis=1)))
+    bare = Meaning((), tuple(arms), table.decimal or table.evidence.mark)
+    cells = _cells(table, bare, missing)
+    played = table.take(np.flatnonzero(~np.isnan(cells).all(axis=1)))
     if not len(played):
         raise ValueError(f"{table.path} holds no reward")
-    features = fit_features(played, context, set(map(table.find, categorical)))
-    return Meaning(tuple(features), tuple(arms))
+    if not rewards:
+        _check_default_arms(table, arms, cells, codes)
+    taken = set(arms)
+    context = [name for name in usable if name not in taken]
+    return bare._replace(features=tuple(fit_features(played, context, codes)))
+
+
+def _check_default_arms(table: Table, arms: list[str], cells: np.ndarray, codes: set[str]) -> None:
+    """A column of ids, or one that counts a row's ratings, would pass for the best arm."""
+    remedy = "name the arms' columns in rewards, or list the others under drop"
+    for name in [name for name in arms if ID_NAME.search(name) or name in codes]:
+        raise ValueError(f"{table.path}: the column {name!r} seems to be no arm; {remedy}")
+    lows, highs = np.fmin.reduce(cells), np.fmax.reduce(cells)
+    order = np.argsort(lows)
+    gaps = np.flatnonzero(lows[order[1:]] > np.maximum.accumulate(highs[order[:-1]]))
+    for gap in gaps[-1:]:
+        apart = min(order[gap + 1 :], order[: gap + 1], key=len)
+        warnings.warn(
+            f"{table.path}: took {[arms[i] for i in apart[:12]]} for arms, though wholly outside "
+            f"the range of the other columns. If that is wrong, {remedy}",
+            stacklevel=2,
+        )
+
+
+def _usable(table: Table, drop: Iterable[Column], codes: Collection[str] = ()) -> list[str]:
+    unused = {*map(table.find, drop), *row_ids(table, codes)}
+    return [name for name in table.columns if name not in unused]
+
+
+def _arms(table: Table, rewards: tuple[Column, ...], usable: list[str]) -> list[str]:
+    return [name for given in rewards for name in _matches(table, given, usable)]
 
 
 def _matches(table: Table, given: Column, usable: list[str]) -> list[str]:

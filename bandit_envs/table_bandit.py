@@ -9,7 +9,7 @@ import numpy as np
 from bandit_envs.labelled import Encoding, LabelledBandit
 from bandit_envs.readers.examples import Examples
 from bandit_envs.readers.files import as_source, read_once
-from bandit_envs.readers.tables import Table, encode, fit_features, read_table, row_ids
+from bandit_envs.readers.tables import Feature, Table, encode, fit_features, read_table, row_ids
 from bandit_envs.readers.tables.features import MAX_DEVIATIONS
 from bandit_envs.readers.tables.meaning import Meaning, carried_by
 from bandit_envs.readers.tables.table import Column, as_columns, folded
@@ -74,14 +74,16 @@ def _load(
     table, classes, labels = _read(source, label, categorical, file_format)
     if isinstance(like, Meaning):
         meaning = like
+        meaning.check(table, drop, categorical)
+    elif like is None:
+        table = table.not_measuring(map(table.find, (label, *drop, *categorical)))
+        meaning = _fit(table, classes, label, drop, categorical, robust)
     else:
-        model = (
-            (table, classes) if like is None else _read(like, label, categorical, file_format)[:2]
-        )
-        meaning = _fit(*model, label, drop, categorical, robust)
+        meaning, _ = _load(like, None, label, drop, categorical, robust, **file_format)
     if like is not None:
-        arms = {folded(str(name)): arm for arm, name in enumerate(meaning.classes)}
-        labels = np.array([arms.get(folded(str(name)), -1) for name in classes])[labels]
+        table = meaning.measuring(table)
+        arms = Feature("", False, [folded(str(name)) for name in meaning.classes])
+        labels = np.array([arms.place(folded(str(name))) for name in classes])[labels]
         known = ", ".join(map(str, meaning.classes[:12]))
         table.refuse(table.find(label), labels < 0, f"is no class of the training data: {known}")
     bounds = -MAX_DEVIATIONS, MAX_DEVIATIONS
@@ -101,9 +103,10 @@ def _fit(
             f"{table.path}: the label {table.find(label)!r} has {len(classes):,} different values, "
             f"and a bandit takes 2 to {MAX_CLASSES:,}"
         )
-    unused = {table.find(label), *map(table.find, drop), *row_ids(table)}
+    codes = set(map(table.find, categorical))
+    unused = {table.find(label), *map(table.find, drop), *row_ids(table, codes)}
     used = [name for name in table.columns if name not in unused]
-    features = fit_features(table, used, set(map(table.find, categorical)), robust)
+    features = fit_features(table, used, codes, robust)
     if not features:
         raise ValueError(f"{table.path} has no column to learn from besides the label {label!r}")
     return Meaning(tuple(features), tuple(classes))

@@ -61,12 +61,12 @@ class _Columns:
     """
 
     def __init__(self, rows: Iterable[Fields], features: Iterable[Feature]) -> None:
-        numbers = {feature.column for feature in features if feature.categories is None}
+        self._numeric = {f.column: f for f in features if f.categories is None}
         names, texts, with_digits = set(), set(), set()
         for fields in rows:
             for name, value in fields.items():
                 names.add(name)
-                if isinstance(value, str | bool) and name not in numbers:
+                if isinstance(value, str | bool) and name not in self._numeric:
                     texts.add(name)
                 if name not in with_digits and re.search(r"\d", str(value)):
                     with_digits.add(name)
@@ -78,7 +78,8 @@ class _Columns:
     def _column(self, name: str, values: list[Value | None]) -> pa.Array:
         if name in self._texts:
             return column_of(values, as_text=True)
-        numbers = {value: number_or_nan(name, value) for value in set(values)}
+        feature = self._numeric.get(name) or Feature(name, flag=False)
+        numbers = {value: number_or_nan(feature, value) for value in set(values)}
         return pa.array([numbers[value] for value in values], pa.float64(), from_pandas=True)
 
 

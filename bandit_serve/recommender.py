@@ -19,6 +19,7 @@ from bandit_envs import Catalogue
 from bandit_lab import logs
 from bandit_lab.logs.fields import plain_fields
 from bandit_lab.logs.ids import check_ids
+from bandit_lab.logs.log import as_log
 from bandit_serve import exports, imports, reports, visitors
 from bandit_serve.errors import NotFound
 from bandit_serve.learner import Learner
@@ -163,7 +164,7 @@ class Recommender:
     def warm_start(self, log: Any) -> logs.Learnt:
         """Learn the rows of a click log, or of the file of one, that have not been learnt."""
         self._check_open()
-        log = log if isinstance(log, logs.Log) else logs.read_log(log)
+        log = as_log(log)
         with self._replica.lock:
             self._replica.catch_up()
             new = imports.new_rows(log, self._replica.learner, self._name)

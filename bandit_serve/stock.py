@@ -1,5 +1,6 @@
 """From what a user says of items to what the ledger keeps and the agent takes."""
 
+import copy
 import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
@@ -16,8 +17,9 @@ from tqdm import tqdm
 from bandit_envs import Catalogue
 from bandit_envs.readers.catalogues import Listing, read_listing
 from bandit_envs.readers.tables import Feature, Table
+from bandit_envs.readers.tables.features import with_learnt_marks
 from bandit_lab.logs.encoding import Encoding
-from bandit_lab.logs.fields import Fields, rows_of, table_of
+from bandit_lab.logs.fields import Fields, read_number, rows_of, table_of
 from bandit_lab.logs.ids import check_ids
 from bandit_lab.logs.items import fingerprints
 from bandit_serve.ledger import Item
@@ -54,7 +56,8 @@ class Stock:
 
     def like_first(self, columns: Sequence[str], features: Sequence[Feature]) -> Self:
         """Read as the first catalogue was, which had these columns and gave these features."""
-        table, first = self.listing.features, table_of([], columns, "the first catalogue")
+        table = with_learnt_marks(self.listing.features, features)
+        first = table_of([], columns, "the first catalogue")
         kept = {name: cells for name, cells in table.columns.items() if first.get(name)}
         if others := [name for name in table.columns if name not in kept]:
             warnings.warn(
@@ -64,13 +67,12 @@ class Stock:
             )
         coded = {feature.column for feature in features if feature.categories is not None}
         codes = {name for name in kept if first.get(name) in coded and table.is_numeric(name)}
-        if not others and codes <= set(self.listing.categorical):
-            return self
         codes |= set(self.listing.categorical)
-        alike = type(self)(
-            replace(self.listing, features=replace(table, columns=kept), categorical=codes)
-        )
-        alike._pictures, alike.has_pictures = self._pictures, self.has_pictures
+        table = replace(table, columns=kept)
+        alike = copy.copy(self)
+        alike.listing = replace(self.listing, features=table, categorical=codes)
+        for read_otherwise in ("fingerprints", "_fields"):
+            vars(alike).pop(read_otherwise, None)
         return alike
 
     def items(self, rows: Iterable[int]) -> list[Item]:
@@ -112,7 +114,13 @@ def named_as(fields: Fields, columns: Sequence[str]) -> Fields:
 def as_catalogue(items: list[Item], encoding: Encoding) -> Catalogue:
     """The items' features and pixels."""
     columns = [feature.column for feature in encoding.arms or []]
-    table = table_of([item.fields for item in items], columns, "the items")
+    numeric = [feature for feature in encoding.arms or [] if feature.categories is None]
+    # One at a time, or an item with "12" would make text of the others' numbers.
+    rows = [
+        item.fields | {f.column: read_number(f, item.fields.get(f.column)) for f in numeric}
+        for item in items
+    ]
+    table = table_of(rows, columns, "the items")
     with tempfile.TemporaryDirectory() as folder:
         files = {item.picture: Path(folder, str(i)) for i, item in enumerate(items) if item.picture}
         for picture, path in files.items():

@@ -19,7 +19,6 @@ from bandit_lab.logs.fields import (
     category,
     number_or_nan,
     plain_fields,
-    spellings,
     table_of,
 )
 
@@ -98,7 +97,7 @@ class Visitors:
         for value, count in counts.most_common():
             if count < max(2, COMMON * len(values)):
                 break
-            if not any(value in spellings(feature) for feature in own):
+            if not any(feature.place(value) >= 0 for feature in own):
                 self._append(Feature(name, flag=False, categories=[value]), own)
 
     def _append(self, feature: Feature, of_its_field: list[Feature]) -> None:
@@ -115,9 +114,10 @@ class Visitors:
             )
 
 
-def _number_or_warning(name: str, value: Value | None) -> float:
+def _number_or_warning(feature: Feature, value: Value | None) -> float:
     """Such a visitor got a page before the field was known to hold numbers, and still must."""
-    if math.isnan(number := number_or_nan(name, value)) and value is not None:
+    if math.isnan(number := number_or_nan(feature, value)) and value is not None:
+        name = feature.column
         message = f"the visitors' field {name!r} holds numbers, so text there counts as missing"
         warnings.warn(message, stacklevel=2)
     return number

@@ -45,7 +45,7 @@ class Listing:
         from bandit_envs.readers.tables import fit_features, row_ids
 
         table = self.features
-        numbering = row_ids(table) if table.columns else []
+        numbering = row_ids(table)
         useful = [name for name in table.columns if name not in numbering]
         features = fit_features(table, useful, self.categorical)
         kept = {feature.column for feature in features}
@@ -115,65 +115,58 @@ def read_listing(
     decimal: str | None = None,
 ) -> Listing:
     """The first half of `read_catalogue`, which opens no picture."""
-    from bandit_envs.readers.tables import Table
+    from bandit_envs.readers.tables import Table, as_columns
 
     if isinstance(source, str | os.PathLike) and (folder := Path(source).expanduser()).is_dir():
-        if drop or categorical or separator or decimal:
+        if as_columns(drop) or as_columns(categorical) or separator or decimal:
             raise ValueError(
                 f"{folder} is a folder, and the options are for the columns of a table"
             )
         found = find_pictures(folder := folder.absolute())
         ids = [path.relative_to(folder).as_posix() for path in found]
         return Listing(ids, found, Table(folder, {}, np.arange(1, len(ids) + 1)))
-    return _listed(item_table(source, separator, decimal), drop, categorical)
+    return read_items(source, drop, categorical, separator, decimal)[1]
 
 
-def item_table(source: Any, separator: str | None, decimal: str | None) -> Table:
-    """A file, a pyarrow Table or a data frame as a table with named columns."""
-    from bandit_envs.readers.tables import read_table, table_in_memory
+def read_items(
+    source: Any,
+    drop: str | Sequence[str],
+    categorical: str | Sequence[str],
+    separator: str | None,
+    decimal: str | None,
+    hidden: Sequence[str] = (),
+) -> tuple[Table, Listing]:
+    """A file or a data frame, and its items. `hidden` columns are measurements but no features."""
+    from bandit_envs.readers.tables import as_columns, read_table
 
-    if isinstance(source, str | os.PathLike):
-        return read_table(Path(source), header=True, separator=separator, decimal=decimal)
-    return table_in_memory(source, decimal)
-
-
-def from_table(
-    table: Table, size: int, drop: str | Sequence[str], categorical: str | Sequence[str]
-) -> Catalogue:
-    picture_shape(size)
-    listing = _listed(table, drop, categorical)
-    return listing.catalogue(listing.fit(), size)
+    table = read_table(source, header=True, separator=separator, decimal=decimal)
+    ids, skip = _ids(table), {table.find("id"), *map(table.find, as_columns(drop))}
+    codes = set(map(table.find, as_columns(categorical)))
+    table = table.not_measuring(skip | codes)
+    skip.update(map(table.find, hidden))
+    listing = listing_of(table, ids, table.get("picture"), skip, codes)
+    if listing.pictures and (cells := listing.picture_cells):
+        missing = {path for path in set(listing.pictures) if not os.path.isfile(path)}  # noqa: PTH113
+        wrong = np.array([path in missing for path in listing.pictures])
+        cells.refuse(cells.find(0), wrong, f"is no file in {table.path.absolute().parent}")
+    return table, listing
 
 
 def listing_of(
     table: Table, ids: list[str], picture: str | None, skip: set[str], categorical: Collection[str]
 ) -> Listing:
-    """The table's items. Every column but `picture` and those to `skip` is a feature."""
-    columns = {name: c for name, c in table.columns.items() if name not in {picture, *skip}}
-    features = replace(table, columns=columns)
+    """The table's items. Every column but `picture`, an index and those to `skip` is a feature."""
+    unused = {picture, *skip, *(name for name in table.index if name not in categorical)}
+    columns = {name: cells for name, cells in table.columns.items() if name not in unused}
+    features = replace(table, columns=columns, index=())
     if picture is None or picture in skip:
         return Listing(ids, None, features, categorical)
     why = "where a picture is needed; give every item one, or drop the column"
     cells, folder = table.texts(picture, why), table.path.absolute().parent
     # A table that was made on Windows has backslashes.
     files = {cell: folder / cell.replace("\\", "/") for cell in dict.fromkeys(cells)}
-    picture_cells = replace(table, columns={picture: table.columns[picture]})
+    picture_cells = replace(table, columns={picture: table.columns[picture]}, index=())
     return Listing(ids, [files[cell] for cell in cells], features, categorical, picture_cells)
-
-
-def column_names(columns: str | Sequence[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
-
-
-def _listed(table: Table, drop: str | Sequence[str], categorical: str | Sequence[str]) -> Listing:
-    ids, skip = _ids(table), {table.find("id"), *map(table.find, column_names(drop))}
-    codes = set(map(table.find, column_names(categorical)))
-    listing = listing_of(table, ids, table.get("picture"), skip, codes)
-    if listing.pictures and (cells := listing.picture_cells):
-        missing = {path for path in set(listing.pictures) if not os.path.isfile(path)}  # noqa: PTH113
-        wrong = np.array([path in missing for path in listing.pictures])
-        cells.refuse(cells.find(0), wrong, f"is no file in {table.path.absolute().parent}")
-    return listing
 
 
 def _ids(table: Table) -> list[str]:

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from bandit_envs.readers.catalogues import Listing, listing_of
-from bandit_envs.readers.tables import LIST_SEPARATOR, Table, read_table
+from bandit_envs.readers.tables import LIST_SEPARATOR, Table, as_columns, read_table
 from bandit_lab.logs.cells import as_written
-from bandit_lab.logs.ids import in_order, refuse_lookalikes, split_ids
+from bandit_lab.logs.ids import in_order, log_ids, lookalikes, split_ids
 
 NO_ARM = -1
 MAX_MENU_CELLS = 200_000_000
@@ -49,36 +49,47 @@ def read_arms(
     picture: str = "picture",
     action: str = "action",
     decimal: str | None = None,
-    categorical: Collection[str] = (),
+    categorical: str | Collection[str] | None = (),
+    separator: str | None = None,
 ) -> Listing:
     """Read an arms file. Those of its columns that are `categorical` hold codes.
 
     Its ids are in the column `id`, or in one named as the log's `action`, or else in the first
-    that can hold them.
+    that can hold them. It may have the log's `separator`, or else one of the usual ones.
     """
-    table = as_written(read_table(path, header=True, decimal=decimal))
+    table = as_written(read_table(path, header=True, decimal=decimal, likely_separator=separator))
     pictures = table.get(picture) if picture == "picture" else table.find(picture)
     key = table.find(id) if id != "id" else table.get(action) or table.get(id)
     if key and id == "id" and len(table.codes(key)[0]) < len(table):
         key = table.get(id) or key  # A column that is called action may be a feature.
     key = key or _likely_ids(table, pictures)
-    ids, codes = table.ids(key)
+    written = table.texts(key, "where an id is needed")
+    ids, codes = table.ids(key, as_written=set(log_ids(written)))
     table.refuse(key, codes != np.arange(len(codes)), "is listed twice")
-    return listing_of(
-        table, ids, pictures, {key, "#0"}, {*filter(None, map(table.get, categorical))}
-    )
+    coded = {*filter(None, map(table.get, column_names("categorical", categorical)))}
+    return listing_of(table.not_measuring({key, *coded}), ids, pictures, {key, "#0"}, coded)
+
+
+def column_names(option: str, columns: Any) -> list[str]:
+    """The one name, or several or none, that an option gives."""
+    names = as_columns(columns)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError(f"{option} must be the name of a column, or several, not {columns!r}")
+    return list(names)
 
 
 def read_offers(table: Table, action: str, offered: str | None, arms: Listing | None) -> Offers:
     """With no `offered` column, every row was offered every arm."""
-    shown_ids, shown = table.ids(action)
-    lists, menu = _menus(table, offered)
-    listed_ids, in_menu, listed = split_ids(lists)
+    described = set(arms.ids if arms else ())
+    shown_ids, shown = table.ids(action, as_written=described)
+    lists, menu = _menus(table, offered, described)
+    listed_ids, in_menu, listed = split_ids(lists, as_written=described)
     seen = {*shown_ids, *listed_ids}
     ids = arms.ids if arms else in_order(seen)
     index = {id: i for i, id in enumerate(ids)}
     unlisted = sorted(seen - index.keys()) if arms else ids
-    refuse_lookalikes(unlisted, ids if arms else [], table.path)
+    if unlisted and (complaint := lookalikes(unlisted, ids, table.path)):
+        raise ValueError(complaint)
     if arms and unlisted:
         raise ValueError(f"{table.path} has the arm {unlisted[0]!r}, and {arms.features.path} not")
     shown = np.array([index[id] for id in shown_ids])[shown]
@@ -100,14 +111,14 @@ def read_offers(table: Table, action: str, offered: str | None, arms: Listing | 
     return Offers(ids, menus, menu, places[kept.searchsorted(first[pairs.searchsorted(wanted)])])
 
 
-def _menus(table: Table, offered: str | None) -> tuple[pa.Array, np.ndarray]:
+def _menus(table: Table, offered: str | None, as_written: set[str]) -> tuple[pa.Array, np.ndarray]:
     """The distinct lists of arms, and each row's index (N,) among them."""
     if offered is None:
         return pa.array([""]), np.zeros(len(table), int)
     if pa.types.is_dictionary((cells := table.columns[offered]).type):
         table.refuse(offered, cells.is_null(), "where an id is needed")
         return cells.dictionary, cells.indices.to_numpy().astype(int)
-    texts, menu = table.ids(offered)
+    texts, menu = table.ids(offered, as_written)
     return pa.array(texts, pa.large_string()), menu
 
 

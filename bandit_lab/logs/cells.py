@@ -16,19 +16,24 @@ Time = float | str | datetime
 
 ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,6})?)?)?(Z|[+-]\d\d(:?\d\d)?)?)?$"
 ISO_OFFSET = r"[T ].*[Z+-]"
+DOTTED_DATE = r"\d{4}\.\d\d?\.\d\d?"
+AFTERNOON = r"(?i)\d ?PM"
 # Other usual spellings of a time, each with what makes it ISO 8601.
 RESPELLINGS = [
+    (r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3T\4:\5:\6"),
     (r"^(\d{4})[/.](\d\d?)[/.](\d)", r"\1-\2-\3"),
     (r"^(\d{4})-(\d)-", r"\1-0\2-"),
     (r"^(.{8})(\d)([T ]|$)", r"\10\2\3"),
     (r"^(.{11})(\d):", r"\10\2:"),
+    (r"(:\d\d:\d\d),", r"\1."),
+    (r"(?i)^(.{11})12(:[\d:.]+ ?[AP]M)", r"\100\2"),
+    (r"(?i)^(.{11}(0\d|1[01]):[\d:.]+) ?[AP]M", r"\1"),  # `read_times` adds the afternoon.
     (r"(\.\d{6})\d+", r"\1"),
     (r"(:\d\d(\.\d+)?) ?(UTC|GMT)? ?([+-][\d:]+)( [A-Z]{3,4})?$", r"\1\4"),
     (r" ?(UTC|GMT|Z)$", "Z"),
 ]
 # Text that a spreadsheet would run is written with an apostrophe before it.
 FORMULA = r"('*[=+\-@\t\r])"
-CLICKS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 # The kinds of time. Only those of one kind compare, but for Unix times, which compare with dates.
 ZONED, UNZONED, UNIX = "dates with a zone", "dates with no zone", "Unix times"
@@ -37,8 +42,8 @@ DIGITS, NUMBERS = "dates written as one number", "plain numbers"
 
 def read_times(table: Table, name: str) -> tuple[np.ndarray, str]:
     """Numbers, or dates as seconds since 1970, (N,); and their kind."""
-    cells = table.columns[name]
-    if table.is_numeric(name):
+    cells, afternoon = table.columns[name], np.zeros(len(table))
+    if table.is_numeric(name) and not re.fullmatch(DOTTED_DATE, str(cells[0])):
         times = table.numbers(name, "; a date must look like 2024-05-31 14:00:00")
         table.refuse(name, np.isnan(times), "where a time is needed")
         while np.median(times) > 1e11:  # Milliseconds or finer. Two exports of a log must compare.
@@ -46,6 +51,7 @@ def read_times(table: Table, name: str) -> tuple[np.ndarray, str]:
         return times, kind_of_number(float(np.median(times)))
     is_time = pc.match_substring_regex(cells, ISO_TIME).fill_null(False)
     if is_time.false_count:
+        afternoon = np.asarray(pc.match_substring_regex(cells, AFTERNOON))
         for spelling, iso in RESPELLINGS:
             cells = pc.replace_substring_regex(cells, spelling, iso)
         is_time = pc.match_substring_regex(cells, ISO_TIME).fill_null(False)
@@ -59,7 +65,7 @@ def read_times(table: Table, name: str) -> tuple[np.ndarray, str]:
         stamps = cells.cast(pa.timestamp("us", "UTC" if kind == ZONED else None))
     except pa.ArrowInvalid as error:
         raise ValueError(f"{table.path}, column {name!r}: {error}") from None
-    return stamps.cast(pa.int64()).to_numpy() / 1e6, kind
+    return stamps.cast(pa.int64()).to_numpy() / 1e6 + afternoon * 12 * 3600, kind
 
 
 def kind_of_number(time: float) -> str:
@@ -101,11 +107,7 @@ def as_written(table: Table) -> Table:
 
 def read_rewards(table: Table, name: str) -> np.ndarray:
     """Numbers, or true and false; (N,)."""
-    if table.is_numeric(name):
-        rewards = table.numbers(name)
-    else:
-        words, codes = table.codes(name, fold=True)
-        rewards = np.array([CLICKS.get(word, np.nan) for word in words])[codes]
+    rewards = table.numbers(name, ", nor true or false")
     table.refuse(name, np.isnan(rewards), "is not a reward; write 0 where there was no click")
     return rewards
 

@@ -14,7 +14,8 @@ from bandit_envs.readers.catalogues import Listing
 from bandit_envs.readers.pictures import SIZE
 from bandit_envs.readers.tables import Feature, Table, encode, fit_features
 from bandit_lab.logs.cells import read_raw, tensor_shape
-from bandit_lab.logs.fields import FieldEncoder, plain_fields, respelt, spellings, table_of
+from bandit_lab.logs.fields import FieldEncoder, plain_fields, table_of
+from bandit_lab.logs.ids import log_ids
 from bandit_lab.logs.items import arm_fingerprints, fingerprints, spare
 from bandit_lab.logs.log import Log
 
@@ -73,6 +74,8 @@ class Encoding:
             for part in ("context", "arms")
             if saved[part] is not None
         }
+        if saved["arm_ids"]:  # Release 0.2 kept large ids from floats as 1e+10.
+            features["arm_ids"] = log_ids(saved["arm_ids"])
         return cls(**saved | features)
 
     def to_dict(self) -> dict[str, Any]:
@@ -86,17 +89,18 @@ class Encoding:
 
     def encode_visitor(self, visitor: Mapping[str, Any] | None = None) -> np.ndarray:
         """The context (C,) of one visitor, given by the log's column names."""
-        fields = plain_fields(visitor or {})
-        if self.context is None and visitor:
-            return read_raw(table_of([fields], visitor, "the visitor"), list(visitor))[0]
-        given, known = table_of([], visitor or {}, "the visitor"), {}
+        visitor = {} if visitor is None else visitor
+        fields, names = plain_fields(visitor), list(visitor.keys())
+        if self.context is None and names:
+            return read_raw(table_of([fields], names, "the visitor"), names)[0]
+        given, known = table_of([], names, "the visitor"), {}
         for feature in self.context or []:
             column = feature.column
             if not (name := given.get(column) or given.get(column.removeprefix(CONTEXT_PREFIX))):
                 raise ValueError(f"the agent needs {column!r} in the context of the visitor")
             if name in fields:
                 known[column] = fields.pop(name)
-            elif not (feature.flag or "" in spellings(feature)):
+            elif not (feature.flag or feature.place("") >= 0):
                 warnings.warn(f"the agent has not learnt what a missing {name} means", stacklevel=2)
         if fields:
             warnings.warn(f"the agent does not use the visitor's {list(fields)}", stacklevel=2)
@@ -127,7 +131,6 @@ class Encoding:
         """The arms as a catalogue, if the agent has one."""
         if self.items is None or arms is None:
             return None
-        arms = replace(arms, features=respelt(arms.features, self.arms or []))
         return arms.catalogue(self.arms or [], self.picture_size, spare(len(arms.ids)))
 
     @cached_property
@@ -143,11 +146,11 @@ def _has_tensor(table: Table) -> bool:
 def _has_twins(arms: Listing, features: list[Feature]) -> bool:
     if arms.pictures:
         return len(set(fingerprints([{}] * len(arms.ids), arms.pictures))) < len(arms.ids)
-    rows = encode(respelt(arms.features, features), features)
+    rows = encode(arms.features, features)
     return len({row.tobytes() for row in rows}) < len(rows)
 
 
 def _encode(table: Table, features: list[Feature] | None) -> np.ndarray | None:
     if features is None:
         return read_raw(table, list(table.columns)) if table.columns else None
-    return encode(respelt(table, features), features) if features else None
+    return encode(table, features) if features else None

@@ -11,7 +11,7 @@ from bandit_lab.logs.cells import Time, parse_time
 from bandit_lab.logs.choices import choices
 from bandit_lab.logs.estimators import Estimate, estimate, reward_range
 from bandit_lab.logs.intervals import Interval, summarise
-from bandit_lab.logs.log import Log
+from bandit_lab.logs.log import Log, as_log
 from bandit_lab.logs.policy import Policy
 
 TITLES = {
@@ -60,7 +60,7 @@ class Evaluation:
 
 def evaluate(
     agent: Any,
-    log: Log,
+    log: Any,
     *,
     after: Time | None = None,
     unseen: bool = False,
@@ -76,7 +76,9 @@ def evaluate(
     if precision is not None and not 0 < precision < math.inf:
         raise ValueError(f"precision must be a number above 0, not {precision!r}")
     policy = agent if isinstance(agent, Policy) else Policy(agent)
+    log = as_log(log)
     fresh = _fresh_rows(policy, log, after, unseen)
+    policy.new_arms(log, policy.encoding)
     if policy.changed_items(log.arms):  # A copy takes them, since evaluating changes nothing.
         policy = Policy(copy.deepcopy(policy.agent), policy.encoding)
         assert policy.encoding

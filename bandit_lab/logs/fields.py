@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from pathlib import Path
@@ -12,20 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from bandit_envs.readers.tables import Feature, Table
-from bandit_envs.readers.tables.features import MAX_DEVIATIONS
+from bandit_envs.readers.tables.features import MAX_DEVIATIONS, with_learnt_marks
 from bandit_envs.readers.tables.table import folded
-from bandit_lab.logs.cells import CLICKS
 
 Value = str | float | bool
 Fields = dict[str, Value]  # A missing value is left out.
 
-# Spellings of one category. A value that an encoding doesn't list counts as one that it does.
-SYNONYMS = [("true", "yes", "1"), ("false", "no", "0"), ("", "nan", "null", "none")]
-
 
 def plain_fields(given: Mapping[str, Any]) -> Fields:
     """The fields as text, numbers and truth values. None, NaN and blank text are missing."""
-    if not isinstance(given, Mapping):
+    if not hasattr(given, "items"):  # A row of a data frame has them too, and is no Mapping.
         raise ValueError(f"fields must be a dict of names and values, not {given!r:.60}")
     fields: Fields = {}
     for name, value in given.items():
@@ -55,67 +50,32 @@ class FieldEncoder:
         self,
         features: Sequence[Feature],
         width: int = 0,
-        number: Callable[[str, Value | None], float] | None = None,
+        number: Callable[[Feature, Value | None], float] | None = None,
     ) -> None:
         """The encoding is padded with zeros to `width`.
 
         `number` reads a field of numbers. By default, text that is no number is an error there.
         """
-        self._number = number or _number
+        self._number = number or read_number
         starts = np.cumsum([0, *(feature.width for feature in features)]).tolist()
         self.width = max(width, starts[-1])
-        self._parts = [
-            (start, feature, spellings(feature))
-            for start, feature in zip(starts, features, strict=False)
-        ]
+        self._parts = list(zip(starts, features, strict=False))
 
     def __call__(self, fields: Fields) -> np.ndarray:
         row, spelt = np.zeros(self.width, np.float32), {}
-        for start, feature, listed in self._parts:
+        for start, feature in self._parts:
             name, value = feature.column, fields.get(feature.column)
             if feature.categories is not None:
                 if name not in spelt:
                     spelt[name] = category(value)
-                if found := spelt[name] in listed:
-                    row[start + listed[spelt[name]]] = 1
-            elif found := not math.isnan(number := self._number(name, value)):
+                if found := (place := feature.place(spelt[name])) >= 0:
+                    row[start + place] = 1
+            elif found := not math.isnan(number := self._number(feature, value)):
                 score = (number - feature.mean) / feature.deviation
                 row[start] = max(-MAX_DEVIATIONS, min(MAX_DEVIATIONS, score))
             if feature.flag and not found:
                 row[start + feature.width - 1] = 1
         return row
-
-
-def spellings(feature: Feature) -> dict[str, int]:
-    """Each spelling that a feature knows, with its category's index.
-
-    >>> spellings(Feature("member", flag=False, categories=["gold", "yes"]))
-    {'true': 1, 'yes': 1, '1': 1, 'gold': 0}
-    """
-    listed = {name: i for i, name in enumerate(feature.categories or ())}
-    alike = {
-        word: listed[known]
-        for words in SYNONYMS
-        for known in words
-        if known in listed
-        for word in words
-    }
-    return alike | listed
-
-
-def respelt(table: Table, features: Iterable[Feature]) -> Table:
-    """The table with its truth values and missing values spelt as the features have them."""
-    columns = dict(table.columns)
-    for feature in features:
-        name, listed = table.find(feature.column), feature.categories
-        if listed is None and table.is_numeric(name):
-            continue
-        better = {word: listed[i] for word, i in spellings(feature).items()} if listed else CLICKS
-        values, codes = table.codes(name, fold=True)
-        if any(better.get(value, value) != value for value in values):
-            cells = [str(better.get(value, value)) or None for value in values]
-            columns[name] = pa.array(cells, pa.large_string()).take(codes)
-    return replace(table, columns=columns)
 
 
 def table_of(rows: Sequence[Fields], names: Iterable[str], source: str) -> Table:
@@ -148,13 +108,22 @@ def rows_of(table: Table, categorical: Iterable[str] = ()) -> list[Fields]:
     ]
 
 
-def number_or_nan(name: str, value: Value | None) -> float:
+def read_number(feature: Feature, value: Value | None) -> float:
+    """Text is read as a cell of the feature's column would be."""
+    if not isinstance(value, str):
+        return math.nan if value is None else float(value)
+    name = feature.column
+    table = with_learnt_marks(table_of([{name: value}], [name], "the fields"), [feature])
+    return float(table.numbers(name)[0])
+
+
+def number_or_nan(feature: Feature, value: Value | None) -> float:
     """
-    >>> [number_or_nan("size", value) for value in (38, "40", "XL")]
+    >>> [number_or_nan(Feature("size", flag=False), value) for value in (38, "40", "XL")]
     [38.0, 40.0, nan]
     """
     try:
-        return _number(name, value)
+        return read_number(feature, value)
     except ValueError:
         return math.nan
 
@@ -167,10 +136,3 @@ def _plain(name: str, value: Any) -> Value | None:
     if isinstance(value, Iterable) and not isinstance(value, str):
         raise ValueError(f"the field {name!r} must be text, a number or a truth value")
     return str(value)
-
-
-def _number(name: str, value: Value | None) -> float:
-    if not isinstance(value, str):
-        return math.nan if value is None else float(value)
-    cell = str(CLICKS.get(folded(value), value))
-    return float(table_of([{name: cell}], [name], "the fields").numbers(name)[0])

@@ -7,9 +7,10 @@ import numpy as np
 import xxhash
 
 from bandit_envs.readers.tables import Table
+from bandit_envs.readers.tables.numbers import TRUTHS
 from bandit_envs.readers.tables.table import bare_name
 from bandit_lab.logs.arms import Offers
-from bandit_lab.logs.cells import CLICKS, read_raw, tensor_shape
+from bandit_lab.logs.cells import read_raw, tensor_shape
 
 
 def event_keys(table: Table, event: str, slots: np.ndarray) -> np.ndarray:
@@ -65,7 +66,7 @@ def _cell_hashes(table: Table, name: str) -> np.ndarray:
     hashes = _hashes(values)
     for i, value in enumerate(values):
         with suppress(ValueError):
-            [hashes[i]] = _bits(np.array([float(CLICKS.get(value, value or "nan"))]))
+            [hashes[i]] = _bits(np.array([float(TRUTHS.get(value, value or "nan"))]))
     return hashes[codes]
 
 

@@ -1,14 +1,16 @@
 """Arms' ids as a log spells them, alone and in lists."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bandit_envs.readers.tables import LIST_SEPARATOR
-from bandit_envs.readers.tables.table import as_id
+from bandit_envs.readers.tables.table import as_id, without_leading_zeros
 
 ESCAPED = "\\" + LIST_SEPARATOR
 _STAND_IN = "\x1f"
@@ -19,11 +21,24 @@ def log_id(text: str) -> str:
     return as_id(text.strip(' \t\r\n\0\xa0"'))
 
 
+def log_ids(names: Sequence[str]) -> list[str]:
+    """Each as `log_id` has it, but for those that it would make one.
+
+    >>> log_ids(["1", "1.0", "2.0"])
+    ['1', '1.0', '2']
+    """
+    ids = list(map(log_id, names))
+    counts = Counter(ids)
+    return [id if counts[id] == 1 else name for id, name in zip(ids, names, strict=True)]
+
+
 def join_ids(ids: Iterable[str]) -> str:
     return LIST_SEPARATOR.join(name.replace(LIST_SEPARATOR, ESCAPED) for name in ids)
 
 
-def split_ids(lists: pa.Array) -> tuple[list[str], np.ndarray, np.ndarray]:
+def split_ids(
+    lists: pa.Array, as_written: Collection[str] = ()
+) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The distinct ids in these lists; and for each entry, its list and its index among the ids.
 
     >>> split_ids(pa.array([join_ids(["a", "b|c"]), "a|"]))
@@ -31,7 +46,8 @@ def split_ids(lists: pa.Array) -> tuple[list[str], np.ndarray, np.ndarray]:
     """
     parts = pc.split_pattern(pc.replace_substring(lists, ESCAPED, _STAND_IN), LIST_SEPARATOR)
     entries, index = parts.flatten().dictionary_encode(), {"": -1}
-    names = [log_id(t.replace(_STAND_IN, LIST_SEPARATOR)) for t in entries.dictionary.to_pylist()]
+    texts = [t.replace(_STAND_IN, LIST_SEPARATOR).strip() for t in entries.dictionary.to_pylist()]
+    names = [text if text in as_written else log_id(text) for text in texts]
     codes = np.array([index.setdefault(name, len(index) - 1) for name in names], int)
     codes = codes[entries.indices.to_numpy()]
     return list(index)[1:], pc.list_parent_indices(parts).to_numpy()[codes >= 0], codes[codes >= 0]
@@ -49,15 +65,17 @@ def check_ids(ids: Iterable[str], known: Iterable[str] = ()) -> None:
             raise ValueError(f"a log cannot tell the id {name!r} from {other!r}")
 
 
-def refuse_lookalikes(ids: Iterable[str], known: Iterable[str], source: object) -> None:
-    """Of these ids, none may differ from another, or from one that is known, only in spelling."""
-    seen = {_plain(name): name for name in known}
+def lookalikes(ids: Iterable[str], known: Iterable[str], source: object) -> str:
+    """A complaint if an id differs only in spelling from a known one; otherwise ""."""
+    seen = {_plain(name): name for name in sorted(known, reverse=True)}
     for name in ids:
-        if (other := seen.setdefault(_plain(name), name)) != name:
-            raise ValueError(
-                f"{source}: the arms {name!r} and {other!r} differ only in case or a final full "
-                "stop. Spell them alike if they are one arm, or list both in the arms file"
+        if (other := seen.get(_plain(name), name)) != name:
+            return (
+                f"{source}: the arms {name!a} and {other!a} differ only in case or a final full "
+                "stop, or in spaces, leading zeros or the form of their characters. Spell them "
+                "alike if they are one arm, or list both in the arms file"
             )
+    return ""
 
 
 def in_order(ids: Iterable[str]) -> list[str]:
@@ -71,4 +89,9 @@ def in_order(ids: Iterable[str]) -> list[str]:
 
 
 def _plain(name: str) -> str:
-    return name.casefold().removesuffix(".")
+    if not name.isascii():
+        visible = (
+            c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf"
+        )
+        name = "".join(visible)
+    return without_leading_zeros(as_id(" ".join(name.casefold().split()).removesuffix(".")))

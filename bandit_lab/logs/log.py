@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from bandit_envs.readers.catalogues import Listing, column_names
+from bandit_envs.readers.catalogues import Listing
 from bandit_envs.readers.tables import Table, is_parquet, read_table
 from bandit_envs.readers.tables.table import bare_name
-from bandit_lab.logs.arms import NO_ARM, Offers, arms_path, read_arms, read_offers
+from bandit_lab.logs.arms import NO_ARM, Offers, arms_path, column_names, read_arms, read_offers
 from bandit_lab.logs.cells import NUMBERS, as_written, read_rewards, read_times
 from bandit_lab.logs.identity import content_keys, event_keys
 from bandit_lab.logs.ids import split_ids
@@ -41,14 +41,14 @@ class Columns:
 
     def __post_init__(self) -> None:
         for role, value in vars(self).items():
-            names = value if role == "context" and isinstance(value, list | tuple) else [value]
-            optional = value is None and role in (*OPTIONAL, "time", "context")
-            if not (optional or all(isinstance(name, str) for name in names)):
+            optional = value is None and role in (*OPTIONAL, "time")
+            if not (optional or role == "context" or isinstance(value, str)):
                 raise ValueError(f"{role} must be the name of a column, not {value!r}")
+        column_names("context", self.context)
 
     @property
     def patterns(self) -> list[str]:
-        return column_names(self.context or ())
+        return [pattern for pattern in column_names("context", self.context) if pattern]
 
     def mention(self, name: str) -> bool:
         roles = [getattr(self, role) for role in ("time", "action", "reward", *OPTIONAL)]
@@ -108,7 +108,7 @@ def read_log(
     path: Any,
     arms: Any = None,
     *,
-    categorical: str | Sequence[str] = (),
+    categorical: str | Sequence[str] | None = (),
     separator: str | None = None,
     decimal: str | None = None,
     **columns: Any,
@@ -122,7 +122,7 @@ def read_log(
         raise ValueError(
             f"a log has no {min(unknown)!r}, only {', '.join(Columns.__annotations__)}"
         )
-    names, codes = Columns(**columns), column_names(categorical)
+    names, codes = Columns(**columns), column_names("categorical", categorical)
     table = _read_table(path, names, separator, decimal)
     time = names.time and _find_time(table, names.time)
     action, reward = table.find(names.action), table.find(names.reward)
@@ -133,13 +133,17 @@ def read_log(
             event = None
     roles = {time, action, reward, propensity, position, offered, event}
     in_context = _context_columns(table, names.patterns, roles, required="context" in columns)
+    listed = [] if CODES in {*roles, *in_context} else _listed_codes(table)
+    coded = {*filter(None, map(table.get, [*codes, *listed]))}.intersection(in_context)
+    measurements = {time, reward, propensity, *in_context} - coded
+    table = table.not_measuring(table.columns.keys() - measurements)
     context = replace(table, columns={name: table.columns[name] for name in in_context})
 
-    listed = [] if CODES in {*roles, *in_context} else _listed_codes(table)
     if arms is None and arms_path(table.path).exists():
         arms = arms_path(table.path)
     if arms is not None:
-        arms = read_arms(arms, names.id, names.picture, action, decimal, [*codes, *listed])
+        all_codes = [*codes, *listed]
+        arms = read_arms(arms, names.id, names.picture, action, decimal, all_codes, separator)
     for name in codes:
         if not (context.get(name) or (arms and arms.features.get(name))):
             raise ValueError(f"categorical names {name!r}, which neither context nor arms have")
@@ -159,10 +163,15 @@ def read_log(
         events=table.columns[event] if event else None,
         time_kind=time_kind,
         arms=arms,
-        categorical={*filter(None, map(context.get, [*codes, *listed]))},
+        categorical=coded,
         unused=[c for c in [*table.columns, *table.skipped] if c not in {*roles, *in_context}],
     )
     return log if (np.diff(log.times) >= 0).all() else log[np.argsort(log.times, kind="stable")]
+
+
+def as_log(log: Any) -> Log:
+    """A log as it is; or a file or a data frame, read with the usual names of columns."""
+    return log if isinstance(log, Log) else read_log(log)
 
 
 def _read_table(path: Any, names: Columns, separator: str | None, decimal: str | None) -> Table:
@@ -232,6 +241,7 @@ def _context_columns(
     chosen: set[str] = set()
     for pattern in patterns:
         matches = {name for name in free if _matches(name, pattern)}
+        matches -= {*table.index} - {table.get(pattern)}  # An index counts only by its own name.
         if required and not matches:
             others = [*free, *table.skipped][:12]
             raise ValueError(f"{table.path} has no context column {pattern!r} among {others}")

@@ -17,9 +17,9 @@ from bandit_envs.readers.pictures import SIZE
 from bandit_lab.logs.cells import kind_of_number
 from bandit_lab.logs.encoding import Encoding
 from bandit_lab.logs.history import History
-from bandit_lab.logs.ids import log_id, refuse_lookalikes
+from bandit_lab.logs.ids import log_ids, lookalikes
 from bandit_lab.logs.items import arm_fingerprints
-from bandit_lab.logs.log import Log
+from bandit_lab.logs.log import Log, as_log
 from bandit_lab.logs.rounds import Rounds
 from bandit_lab.logs.teaching import rounds_for, teach
 
@@ -67,8 +67,9 @@ class Policy:
         """The log as this agent's observations, or an error if it doesn't fit them."""
         return rounds_for(self.agent.layout, log, self.encoding)
 
-    def learn(self, log: Log) -> Learnt:
+    def learn(self, log: Any) -> Learnt:
         """Observe, in order of time, the rows that have not been learnt. New arms are added."""
+        log = as_log(log)
         new = self.history.new_rows(log)
         if len(new):
             # Kept, so that each action stays the same arm in a later log.
@@ -93,6 +94,18 @@ class Policy:
         prints = enumerate(arm_fingerprints(arms))
         return {row: found for row, found in prints if known.get(arms.ids[row]) != found}
 
+    def new_arms(self, log: Log, encoding: Encoding | None) -> list[str]:
+        """The log's ids that the agent lacks. None may be a known one in another spelling."""
+        known = (encoding and encoding.arm_ids) or log_ids(self.agent.layout.ids)
+        lacking = set(log.offers.ids).difference(known or log.offers.ids)
+        new = [name for name in log.offers.ids if name in lacking]
+        rivals = set(known).difference(log.arms.ids if log.arms else ())
+        if new and (complaint := lookalikes(new, rivals, log.path)):
+            if not log.arms:
+                raise ValueError(complaint)
+            warnings.warn(complaint, stacklevel=2)  # Those of an arms file are taken as they are.
+        return new
+
     def _stock(self, arms: Listing) -> np.ndarray:
         """Put new and changed arms into the agent's catalogue, and return every arm's row."""
         assert self.encoding
@@ -108,10 +121,7 @@ class Policy:
 
     def _make_room(self, log: Log, encoding: Encoding) -> None:
         """Give the agent the arms of this log that it lacks."""
-        known = encoding.arm_ids or list(map(log_id, self.agent.layout.ids))
-        lacking = set(log.offers.ids).difference(known or log.offers.ids)
-        new = [name for name in log.offers.ids if name in lacking]
-        refuse_lookalikes([] if log.arms else new, known, log.path)
+        new = self.new_arms(log, encoding)
         if encoding.items is not None and log.arms:
             self._stock(log.arms)
         elif new and encoding.arm_ids:
@@ -120,7 +130,7 @@ class Policy:
             except ValueError as error:
                 remedy = "Warm-start another with an arms file that lists them"
                 raise ValueError(f"{log.path} has new arms, but {error}. {remedy}") from None
-            self.encoding = replace(encoding, arm_ids=[*known, *new])
+            self.encoding = replace(encoding, arm_ids=[*encoding.arm_ids, *new])
             self._attach()
         elif new:
             try:
@@ -145,9 +155,13 @@ class Policy:
 
 
 def warm_start(
-    name: str | type[agents.BanditAgent], log: Log, *, picture_size: int = SIZE, **settings: Any
+    name: str | type[agents.BanditAgent], log: Any, *, picture_size: int = SIZE, **settings: Any
 ) -> Policy:
-    """Make an agent that fits the log, and teach it every row. `name` may be its class."""
+    """Make an agent that fits the log, and teach it every row. `name` may be its class.
+
+    Here and in `evaluate`, a file or a data frame with the usual columns may stand for the log.
+    """
+    log = as_log(log)
     new = History().new_rows(log)
     encoding = Encoding.fit(new, picture_size)
     rounds = Rounds(new, encoding)

@@ -12,7 +12,7 @@ from bandit_envs import ArmSpace, BlockSpace, ContextSpace, ItemSpace
 from bandit_envs.labelled import to_blocks
 from bandit_lab.logs.arms import NO_ARM
 from bandit_lab.logs.encoding import Encoding
-from bandit_lab.logs.ids import log_id
+from bandit_lab.logs.ids import log_ids
 from bandit_lab.logs.log import Log
 
 BATCH_VALUES = 2**21
@@ -118,7 +118,7 @@ class Rounds:
 
 
 def _rows_among(items: Sequence[str], log: Log) -> np.ndarray:
-    rows = {log_id(id): row for row, id in enumerate(items)}
+    rows = {id: row for row, id in enumerate(log_ids(items))}
     if unknown := [id for id in log.offers.ids if id not in rows]:
         raise ValueError(f"{log.path} has arms that the agent's catalogue lacks: {unknown[:12]}")
     return np.array([rows[id] for id in log.offers.ids])

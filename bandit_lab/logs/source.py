@@ -10,7 +10,7 @@ import xxhash
 
 from agents.inputs.layout import Layout
 from bandit_envs.readers.pictures import SIZE
-from bandit_lab.logs.arms import arms_path
+from bandit_lab.logs.arms import arms_path, read_arms
 from bandit_lab.logs.log import OPTIONAL, Log, read_log
 from bandit_lab.logs.rounds import Rounds
 from bandit_lab.logs.teaching import rounds_for
@@ -50,11 +50,16 @@ class Source:
             raise ValueError(f"precision must be a number: {error}") from None
 
     def with_digest(self) -> Self:
-        """With a hash of the files and options, so that what comes of another log is kept apart."""
+        """With a hash of the files, pictures and options, so that another log is kept apart."""
         path = Path(self.path).expanduser().resolve()
         arms = Path(self.options.get("arms", arms_path(path))).expanduser()
         digest = xxhash.xxh3_64(json.dumps([self.options, self.share], sort_keys=True).encode())
-        for file in [path, *filter(Path.exists, [arms])]:
+        files = [path]
+        if arms.exists():
+            used = self.options.keys() & {"id", "picture", "action", "separator"}
+            listing = read_arms(arms, **{key: self.options[key] for key in used})
+            files += [arms, *dict.fromkeys(listing.pictures or ())]
+        for file in files:
             with file.open("rb") as stream:
                 while block := stream.read(2**20):
                     digest.update(block)

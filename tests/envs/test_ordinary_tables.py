@@ -1,6 +1,7 @@
 """Tables as other programs hand them over."""
 
 import uuid
+from datetime import datetime
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +11,7 @@ from pyarrow import parquet
 
 from bandit_envs.readers.tables import numbers, read_table, reading
 from bandit_envs.readers.tables.layout import find_layout
+from bandit_envs.readers.tables.meaning import carried_by
 
 PETS = {"weight": [21, 4, None, 3], "tame": [True, False, True, True], "pet": list("dcdc")}
 
@@ -144,3 +146,91 @@ def test_a_freak_number_does_not_squash_its_column(robust, spread):
     ages = {"age": [*range(20, 70)] * 20 + [999_999], "pet": ["cat", "dog"] * 500 + ["cat"]}
     inputs = np.array(examples(ages, robust=robust)[0])
     assert (inputs[:-1].std(), inputs[-1, 0]) == pytest.approx((spread, 5), abs=0.05)
+
+
+@pytest.mark.parametrize("separator", ["\t\t", "|||", ":::", "::::", "   "])
+def test_a_run_of_any_length_is_one_separator(read, separator):
+    table = read("7_F_25_3\n8_M_31_4\n9_F_18_5\n".replace("_", separator))
+    assert table.columns[table.find(1)].to_pylist() == ["F", "M", "F"]
+
+
+@pytest.mark.parametrize(
+    ("text", "last_but_one"),
+    [
+        ("1,5|aa|0\n2,5|bb|1\n", ["aa", "bb"]),
+        ("p c y\n1,5 aa 0\n2,5 aa 1\n", ["aa", "aa"]),
+        ("1,a|b\n2,c|d\n", ["1", "2"]),
+        ("1;;3\n2;;4\n", [None, None]),
+        ("a,b,c,d,e\n1,,2,,3\n4,,5,,6\n", [None, None]),
+        ("5.1 3.5  cat\n4.9 3.0  cat\n", ["3.5", "3.0"]),
+    ],
+)
+def test_cells_are_parted_where_the_writer_parted_them(read, text, last_but_one):
+    table = read(text, header=text[0].isalpha())
+    assert table.columns[table.find(-2)].to_pylist() == last_but_one
+
+
+@pytest.mark.parametrize("text", ["7;;F;;25\n8;;M;;31\n", "0,1|2,1\n1,3|4,0\n"])
+def test_a_separator_that_could_be_either_must_be_stated(read, text):
+    with pytest.raises(ValueError, match=r"table\.txt: either .* could part its cells; set sep"):
+        read(text)
+
+
+def test_a_damaged_gzip_file_is_named(tmp_path):
+    (path := tmp_path / "bad.csv.gz").write_text("a,b\n1,2\n")
+    with pytest.raises(ValueError, match=r"bad\.csv\.gz"):
+        read_table(path)
+
+
+@pytest.fixture
+def pets(tmp_path):
+    def from_text(text, **options):
+        (path := tmp_path / f"{len(list(tmp_path.iterdir()))}.txt").write_text(text)
+        return gym.make("TableBandit-v0", path=path, label="pet", **options).unwrapped
+
+    return from_text
+
+
+def test_only_measurements_show_the_decimal_mark(pets):
+    for other, options in (("section", {"drop": "section"}), ("id", {}), ("part_id", {})):
+        with pytest.raises(ValueError, match="could be thousands or decimals"):
+            pets(f"price\t{other}\tpet\n950\t1.2\tcat\n1.200\t2.1\tdog\n", **options)
+    env = pets("price\ttags\tpet\n2.800\t1,2\tcat\n1.200\t2,3\tdog\n", categorical="tags")
+    assert carried_by(env.observation_space).features[0].mean == 2
+    with pytest.raises(ValueError, match="could be thousands or decimals"):
+        read_table({"price": ["950", "1.200"]}).numbers("price")
+
+
+def test_an_encoding_carries_its_decimal_mark(pets):
+    like = pets("price\tsize\tpet\n1.000\t0,5\tcat\n3.000\t1,5\tdog\n").observation_space
+    later = "price\tsize\tpet\n1.000\t1\tcat\n4.000\t1\tdog\n"
+    assert pets(later, like=like).examples.inputs[:, 0].tolist() == [-1, 2]
+    with pytest.raises(ValueError, match="could be thousands or decimals"):
+        pets(later.replace("\t", ","), like=like)
+    with pytest.raises(ValueError, match="drop names 'size', but the agent learnt it"):
+        pets(later, like=like, drop="size")
+
+
+@pytest.mark.parametrize(
+    ("learnt", "later"),
+    [
+        (["yes", "no"], [True, False]),
+        ([True, False], [1, 0]),
+        (["01067", "04109"], [1067, 4109]),
+        (["2024-01-10", "2024-01-20"], [datetime(2024, 1, 10), datetime(2024, 1, 20)]),
+    ],
+)
+def test_categories_in_another_spelling_are_the_same(learnt, later):
+    training, test = ({"x": x, "pet": ["cat", "dog"]} for x in (learnt, later))
+    assert examples(test, like=training, categorical="x")[0] == [[1, 0], [0, 1]]
+
+
+def test_truth_values_are_numbers_where_numbers_were_learnt():
+    training, test = ({"x": x, "pet": x} for x in ([1, 0], [True, False]))
+    assert examples(test, like=training) == ([[1], [-1]], [1, 0])
+
+
+def test_a_column_with_no_known_category_is_named():
+    training, test = ({"x": list(x), "pet": ["cat", "dog"]} for x in ("mf", "MF"))
+    with pytest.warns(UserWarning, match="the column 'x' tells the agent nothing"):
+        examples(test, like=training)

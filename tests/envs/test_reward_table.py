@@ -64,3 +64,24 @@ def test_another_table_is_read_like_the_one_that_an_agent_learnt(make):
 def test_mistakes_are_named(make, text, options, message):
     with pytest.raises(ValueError, match=message):
         make(text, **options)
+
+
+def test_missing_is_for_rewards_only_and_truth_values_are_rewards(make):
+    env = make("age,a,b\n99,True,99\n19,False,1\n", rewards=["a", "b"], missing=99)
+    seen = sorted((*r.arms, r.reward, *r.mask) for r in always(env, 0))
+    assert seen == [(-1, 0, True, True), (1, 1, True, False)]
+
+
+def test_a_count_or_an_id_does_not_pass_for_an_arm(make):
+    with pytest.warns(UserWarning, match=r"took \['#0'\] for arms, though wholly outside"):
+        make("74,-7.8,8.8,99\n100,4.1,-0.3,6.4\n36,99,9.0,-9.6\n", missing=99)
+    with pytest.raises(ValueError, match="'user_id' seems to be no arm"):
+        make("user_id,a,b\n7,1,0\n3,0,1\n")
+
+
+def test_rewards_keep_their_decimal_mark(make):
+    like = make("a\tb\n1.200\t0,5\n3\t9\n").observation_space
+    assert {r.reward for r in always(make("a\tb\n1.200\t1\n2.400\t2\n", like=like), 0)} == {
+        1200,
+        2400,
+    }

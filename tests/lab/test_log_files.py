@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 from gymnasium.utils.env_checker import data_equivalence
 from PIL import Image
 from pyarrow import parquet
@@ -132,6 +133,8 @@ def test_pictures_are_found_beside_the_arms_file(read, tmp_path):
         (LOG, {"context": "reward"}, "no context column 'reward'"),
         (LOG, {"time": 0}, "time must be the name of a column, not 0"),
         (LOG.replace("time", "at"), {}, "set time=None"),
+        (LOG, {"categorical": 0}, "categorical must be the name of a column"),
+        (LOG.replace("14:00:01", "14:00:01 PM"), {}, "is not a number or a time like"),
         (LOG, {"categorical": "zip"}, "categorical names 'zip'"),
         (LOG.replace("b|c,c", "B|c,c"), {}, "'b' and 'B' differ only in case or a final full stop"),
         (LOG.replace("b|c,c", "b|c.,c."), {"arms": "id\na\nb\nc\n"}, "'c.' and 'c' differ only"),
@@ -265,3 +268,73 @@ def test_another_packages_environment_is_logged_or_refused(tmp_path):
     assert list(logs.read_log(tmp_path / "log.csv").context.columns) == ["context[45]"]
     with pytest.raises(ValueError, match="a choice among arms"):
         logs.write_log(tmp_path / "log.csv", played(env := gym.make("Pendulum-v1")), env)
+
+
+def two_rows(**columns):
+    return {"time": [1, 2], "action": ["a", "b"], "reward": [1, 0]} | columns
+
+
+@pytest.mark.parametrize(
+    ("time", "hours"),
+    [
+        ("2024-05-31 14:00:00,900", 14.00025),
+        ("2024-05-31 2:00 PM", 14),
+        ("2024-05-31 12:30:00 am", 0.5),
+        ("2024/5/31 12:30 PM UTC", 12.5),
+        ("20240531T140000Z", 14),
+        ("2024.05.31", 0),
+    ],
+)
+def test_more_spellings_of_a_time(time, hours):
+    [seconds, _] = logs.read_log(two_rows(time=[time] * 2)).times
+    assert (seconds - 1717113600) / 3600 == pytest.approx(hours)
+
+
+@pytest.mark.parametrize(
+    "ids", [["a b", "a  b"], ["a b", "a\xa0b"], ["ab", "ab\u200b"], ["AB", "ＡＢ"], ["007", "7"]]
+)
+def test_lookalike_ids_are_refused_in_one_log_and_across_logs(ids):
+    with pytest.raises(ValueError, match="differ only in"):
+        logs.read_log(two_rows(action=ids))
+    policy = logs.warm_start("lin-ucb", two_rows(action=[ids[0], "z"]))
+    later = two_rows(time=[3, 4], action=[ids[1], "z"])
+    for use in (policy.learn, lambda log: logs.evaluate(policy, log)):
+        with pytest.raises(ValueError, match="differ only in"):
+            use(later)
+    with pytest.warns(UserWarning, match="differ only in"):
+        policy.learn(logs.read_log(later, arms={"id": later["action"]}))
+
+
+def test_ids_keep_their_digits_and_an_arms_file_tells_1_from_1_0():
+    assert logs.read_log(two_rows(action=[1e10 + 1, 7.0])).offers.ids == ["7", "10000000001"]
+    rows = two_rows(action=["1", "1.0"], offered=["1|1.0|2.0", "1.0"])
+    offers = logs.read_log(rows, arms={"id": ["1.0", "1", "2"]}).offers
+    assert (offers.shown.tolist(), offers.menus[0].tolist()) == ([1, 0], [1, 0, 2])
+
+
+def test_a_policy_carries_its_decimal_mark(read, tmp_path):
+    text = "time\taction\treward\tcontext_price\n1\ta\t0,5\t1.000\n2\tb\t0\t3.000\n"
+    logs.warm_start("lin-ucb", read(text)).save(tmp_path / "policy")
+    encoding = logs.load_policy(tmp_path / "policy").encoding
+    assert encoding.encode_context(read(text.replace("0,5", "1")).context).tolist() == [[-1], [1]]
+    assert encoding.encode_visitor({"price": "4.000"}).tolist() == [2]
+
+
+@pytest.mark.parametrize("separator", ["~", ","])
+def test_an_arms_file_may_have_the_logs_separator_or_a_usual_one(read, separator):
+    arms = "id,price\na,1\nb,2\nc,3\n".replace(",", separator)
+    assert read(LOG.replace(",", "~"), arms, separator="~").arms.ids == ["a", "b", "c"]
+
+
+def test_a_frame_gives_its_index_its_columns_and_its_rows():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(two_rows(age=[20, 40], note=[1, "a"])).set_index("time")
+    log = logs.read_log(frame, context=frame.columns[2:3], categorical=None)
+    assert (log.times.tolist(), log.unused) == ([1, 2], ["note"])
+    encoding = logs.warm_start("lin-ucb", log).encoding
+    assert encoding.encode_visitor(frame[["age"]].iloc[1]).tolist() == [1]
+
+
+def test_estimates_take_any_tensors():
+    halves = torch.full((50,), 0.5, dtype=torch.bfloat16, requires_grad=True)
+    assert logs.estimate(halves, halves, halves, halves)["ips"].value == 0.5

@@ -14,16 +14,18 @@ def plain(cells: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(cells.type):
         return plain(cells.dictionary_decode())
     if cells.type == pa.uuid():
-        return _spelt([cell and uuid.UUID(bytes=cell) for cell in cells.storage.to_pylist()])
+        return spelt([cell and uuid.UUID(bytes=cell) for cell in cells.storage.to_pylist()])
     if isinstance(cells.type, pa.BaseExtensionType):
         return plain(cells.storage)
+    if pa.types.is_decimal(cells.type) and cells.type.scale > 0:  # As text, 1.200 is ambiguous.
+        return cells.cast(pa.string()).cast(pa.float64())
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_nested)
     if any(is_kind(cells.type) for is_kind in kinds):
         return cells
     try:
         return trimmed(cells.cast(pa.large_string()))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Such as bytes that are no text.
-        return _spelt([c.hex() if isinstance(c, bytes) else c for c in cells.to_pylist()])
+        return spelt([c.hex() if isinstance(c, bytes) else c for c in cells.to_pylist()])
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
@@ -32,5 +34,5 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-def _spelt(values: list[object]) -> pa.Array:
+def spelt(values: list[object]) -> pa.Array:
     return pa.array([None if value is None else str(value) for value in values], pa.large_string())

@@ -1,6 +1,7 @@
 """Finding the table in a text file: its separator, the titles above it, and its header."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from bandit_envs.readers.tables.numbers import looks_numeric
 # In order of preference. The rare ones also occur inside cells, so they are tried last.
 COMMON_SEPARATORS = "\t;,"
 RARE_SEPARATORS = "| :"
-DOUBLED_SEPARATORS = ("::", "||")
+COMMA_NUMBER = re.compile(r"\s*[+−-]?[\d.]*(,\d+|(,\d{3})+(\.\d+)?)\s*")
 STAND_IN = "\x1f"  # For a separator of several characters, since parsers take only one.
 
 
@@ -25,13 +26,17 @@ class Layout(NamedTuple):
     first_row: list[str]
 
 
-def find_layout(lines: list[str], separator: str | None = None) -> Layout:
+def find_layout(
+    lines: list[str], separator: str | None = None, likely: str | None = None
+) -> Layout:
     """The layout of a file that starts with `lines`.
 
     >>> find_layout(["Sales, 2024", "", "price;size;sold", "1,5;3;yes", "2,5;4;no"])
     Layout(separator=';', width=3, title_lines=2, first_row=['price', 'size', 'sold'])
     """
     with _cells_of_any_length():
+        if likely and _commonest(lines, [likely, *COMMON_SEPARATORS]) == likely:
+            separator = separator or likely
         separator = separator or _find_separator(lines)
         width, _ = _usual_width(lines, separator)
         rows = _rows(lines, separator)
@@ -69,13 +74,49 @@ def _find_separator(lines: list[str]) -> str:
     if lines and lines[0].strip(' "').lower() == "id":  # One column, whose ids may hold spaces.
         return ","
     single = _commonest(lines, COMMON_SEPARATORS) or _commonest(lines, RARE_SEPARATORS) or ","
-    doubled = _commonest(lines, [*DOUBLED_SEPARATORS, *["  "] * (single == " ")])
-    if not doubled:
+    if single == ",":
+        single = _comma_or_rarer(lines)
+    runs = [_shortest_run(lines, mark) for mark in (":", "|", single)]
+    if not (run := _commonest(lines, filter(None, runs))):
         return single
-    (width, rows), (cells, agreeing) = _usual_width(lines, single), _usual_width(lines, doubled)
-    if doubled == 2 * single:  # It may also be two single ones, around a cell that is empty.
-        return doubled if agreeing > rows or width == 2 * cells - 1 or single == ":" else single
-    return doubled if (agreeing, cells) > (rows, width) or single == " " else single
+    (width, rows), (cells, agreeing) = _usual_width(lines, single), _usual_width(lines, run)
+    if run[0] != single:
+        return run if (agreeing, cells) > (rows, width) or single == " " else single
+    # A run may also be single ones, around cells that are empty.
+    always_in_runs = width - 1 == len(run) * (cells - 1)
+    if single in RARE_SEPARATORS:
+        return run if agreeing > rows or always_in_runs or single == ":" else single
+    if not (always_in_runs and agreeing >= rows and cells > 2):
+        return single
+    if single != "\t":
+        raise _unclear(run, single)
+    return run
+
+
+def _comma_or_rarer(lines: list[str]) -> str:
+    """Where every row has a decimal comma, commas too split all rows alike."""
+    if not (rarer := _commonest(lines, "| ")):
+        return ","
+    (width, rows), (cells, agreeing) = _usual_width(lines, ","), _usual_width(lines, rarer)
+    if agreeing < rows:
+        return ","
+    if rarer == "|" and agreeing > rows:
+        return rarer
+    table = (row for row in _rows(lines, rarer) if len(row) == cells)
+    if not all(COMMA_NUMBER.fullmatch(cell) for row in table for cell in row if "," in cell):
+        return ","
+    if agreeing > rows or (rarer == "|" and cells >= width):
+        return rarer
+    raise _unclear(rarer, ",")
+
+
+def _shortest_run(lines: list[str], mark: str) -> str:
+    """The fewest of `mark`, from two up, that stand together anywhere; or ""."""
+    return min(re.findall(re.escape(mark) + "{2,}", "\n".join(lines)), key=len, default="")
+
+
+def _unclear(first: str, second: str) -> ValueError:
+    return ValueError(f"either {first!r} or {second!r} could part its cells; set separator")
 
 
 def _commonest(lines: list[str], separators: Iterable[str]) -> str | None:

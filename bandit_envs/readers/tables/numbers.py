@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 MISSING = pa.array(["?", "na", "n/a", "#n/a", "nan", "null", "none", "-"])
 SAMPLE_CELLS = 10_000
+TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 # A number's grammar under each decimal mark. The other mark, or a space, may group thousands.
 _GRAMMARS = {
@@ -21,17 +22,23 @@ _NUMBER_LIKE = (
 
 
 class Evidence:
-    """What a whole table shows of its decimal mark. Any part taken of the table shares it."""
+    """What a table's measurements show of its decimal mark. Any part taken of it shares this."""
 
     def __init__(self, columns: Iterable[pa.Array]) -> None:
         # Copies, so that the whole columns can be freed.
         self._samples = [pa.concat_arrays([c[:SAMPLE_CELLS]]) for c in columns if is_text(c)]
 
     @cached_property
-    def marks(self) -> set[str]:
-        """Each mark that is the only one to fit some column."""
-        fits = [fitting_marks(tidy(sample)) for sample in self._samples]
-        return {mark for fit in fits if len(fit) == 1 for mark in fit}
+    def mark(self) -> str | None:
+        """The one that some columns show, unless others show the other."""
+        marks = set(filter(None, map(shown_mark, self._samples)))
+        return marks.pop() if len(marks) == 1 else None
+
+
+def shown_mark(cells: pa.Array) -> str | None:
+    """The decimal mark, if only one fits the start of this column."""
+    marks = fitting_marks(tidy(cells[:SAMPLE_CELLS].unique())) if is_text(cells) else set()
+    return marks.pop() if len(marks) == 1 else None
 
 
 def is_text(cells: pa.Array) -> bool:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from bandit_envs.readers.tables.cells import plain, trimmed
+from bandit_envs.readers.tables.data_frames import as_arrow, index_levels, with_named_index
 from bandit_envs.readers.tables.layout import STAND_IN, Layout, find_layout, starts_with_header
 from bandit_envs.readers.tables.table import Table
 
@@ -34,66 +35,66 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
     wanted: Callable[[str], bool] = lambda name: True,
+    likely_separator: str | None = None,
 ) -> Table:
     """Read a Parquet file, or UTF-8 text whose `header` and `separator` are found if not given.
 
     A data frame may stand for the `path`.
     Columns that have no name are called "#0", "#1" and so on, after their position.
     Columns whose name is not `wanted` take no memory.
+    A `likely_separator` is tried before the usual ones.
     """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
     if not isinstance(path, str | os.PathLike):
         if separator is not None:
             raise ValueError("separator is for text files, and this table is in memory")
-        return table_in_memory(path, decimal, wanted)
+        return _table_in_memory(path, decimal, wanted)
     path = Path(path).expanduser()
-    _check_decimal(decimal)
     if separator is not None and not (isinstance(separator, str) and separator.strip('\r\n"')):
         raise ValueError(f"separator must be the text between cells, not {separator!r}")
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table")
     try:
         if is_parquet(path):
-            in_file = parquet.read_schema(path).names
+            schema = parquet.read_schema(path)
+            in_file, levels = schema.names, index_levels(schema)
             names = list(filter(wanted, in_file)) or in_file[:1]  # One, to count the rows.
             columns = _read_parquet(path, names)
         else:
-            layout = find_layout(_head(path), separator)
+            layout, levels = find_layout(_head(path), separator, likely_separator), []
             in_file = [name.strip() for name in layout.first_row]
             unwanted = {i for i, name in enumerate(in_file) if name and not wanted(name)}
             names, columns = _split_header(_read_cells(path, layout, unwanted), header)
             separator = layout.separator
-        named = _name_columns(names, columns)
+        rows = len(columns[0])
+        named, index = with_named_index(_name_columns(names, columns), levels, rows)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 CSV or Parquet") from None
-    except (ValueError, pa.ArrowException) as error:
+    except (ValueError, OSError, pa.ArrowException) as error:
+        if getattr(error, "errno", None):  # The system's errors name the file, and zlib's don't.
+            raise
         if "straddling object" in str(error):
             raise ValueError(f"{path}: {ROW_TOO_LONG}") from None
         raise ValueError(f"{path}: {str(error).splitlines()[0][:300]}") from None
     pa.default_memory_pool().release_unused()
     skipped = [name for name in in_file if name and not wanted(name) and name not in named]
-    return Table(path, named, np.arange(1, len(columns[0]) + 1), decimal, separator, skipped)
+    return Table(path, named, np.arange(1, rows + 1), decimal, separator, skipped, index)
 
 
-def table_in_memory(
-    data: Any, decimal: str | None = None, wanted: Callable[[str], bool] = lambda name: True
-) -> Table:
+def _table_in_memory(data: Any, decimal: str | None, wanted: Callable[[str], bool]) -> Table:
     """A pyarrow Table, a data frame or a dict of columns, read as a Parquet file of it would be."""
-    _check_decimal(decimal)
     path = Path("the table")  # What errors call it. Its folder is the working folder.
     try:
-        table = pa.table(data)
+        table, levels = as_arrow(data)
         kept = [i for i, name in enumerate(table.column_names) if wanted(name)] or [0]
         columns = [plain(table[i].combine_chunks()) for i in kept]
         named = _name_columns([table.field(i).name for i in kept], columns)
     except (TypeError, ValueError, IndexError, pa.ArrowException) as error:
         raise ValueError(f"cannot read the {type(data).__name__} as a table: {error}") from None
     skipped = [name for name in table.column_names if name and name not in named]
-    return Table(path, named, np.arange(1, len(table) + 1), decimal, skipped=skipped)
-
-
-def _check_decimal(decimal: str | None) -> None:
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+    named, index = with_named_index(named, levels, len(table))
+    return Table(path, named, np.arange(1, len(table) + 1), decimal, None, skipped, index)
 
 
 def _read_parquet(path: Path, names: list[str]) -> list[pa.Array]:
@@ -137,6 +138,8 @@ def _read_cells(path: Path, layout: Layout, unwanted: set[int]) -> list[pa.Array
         columns[i] = trimmed(cells.combine_chunks())
         if len(layout.separator) > 1:  # Put back those that were inside quotes.
             columns[i] = pc.replace_substring(columns[i], STAND_IN, layout.separator)
+    if layout.separator == " ":  # Spaces that only line the columns up part no cells.
+        columns = [cells for cells in columns if cells.null_count < len(cells)] or columns
     filled = reduce(pc.or_, (cells.is_valid() for cells in columns))
     return [cells.filter(filled) for cells in columns] if filled.false_count else columns
 
