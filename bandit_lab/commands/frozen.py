@@ -5,6 +5,7 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import torch
 
 import agents
-from bandit_lab.commands.saved import NotNamed, Opener
+from bandit_lab.commands.saved import Opener
 from bandit_lab.messages import one_line, say
 from bandit_lab.runs.data import data_digest
 from bandit_lab.runs.environments import Horizon, env_keys, make_env
@@ -23,10 +24,6 @@ from bandit_lab.runs.rules import Rule, check_rules, values_for
 
 # Added to a run's seed, so that its agent does not meet the draws and noise it learnt from.
 FRESH_STREAM = 2**32
-
-
-class Misfit(ValueError):
-    """A saved agent can't be scored on this data."""
 
 
 def score_saved(
@@ -41,26 +38,24 @@ def score_saved(
         raise ValueError(f"rounds must be at least 1, not {rounds}")
     misfits: list[str] = []
     saved = _saved_agents(path, env_id, misfits)
-    for file in [file for file, run in saved.items() if not env_id and _imports(run.env)]:
-        misfits.append(f"{file} needs your own code: add --env {shlex.quote(saved.pop(file).env)}")
+    keys = {env_id: env_keys(env_id)} if env_id else _own_environments(saved, misfits)
     rules = [Rule(key, [value]) for key, value in env_set]
-    targets = {env_id or run.env for run in saved.values()}
     try:
-        check_rules(rules, {(target,): env_keys(target) for target in targets})
+        check_rules(rules, {(target,): names for target, names in keys.items()})
     except ValueError as error:
         raise ValueError("; ".join([str(error)] * bool(saved) + misfits[:1])) from error
 
     scored, several_versions = False, len({run.data for run in saved.values()}) > 1
     for file, trained in saved.items():
         target = env_id or trained.env
-        chosen = values_for((target,), env_keys(target), rules)
+        chosen = values_for((target,), keys[target], rules)
         if not (chosen or env_id):
             continue  # --env-set was about other environments.
         given = {key: value for key, [value] in chosen.items()}
         try:
-            agent = _open(file, opener)
+            agent = opener.open(file, agents.load)
             env, settings = _env_for(agent, file, trained, target, given, rounds)
-        except (NotNamed, Misfit) as error:
+        except ValueError as error:
             misfits.append(str(error))
             continue
         with env:
@@ -73,6 +68,20 @@ def score_saved(
         raise ValueError(misfits[0])
     for line in misfits:
         say(f"left out: {line}")
+
+
+def _own_environments(saved: dict[Path, Run], misfits: list[str]) -> dict[str, set[str]]:
+    """The arguments of each agent's environment. Agents whose own can't be made are taken out."""
+    for file in [file for file, run in saved.items() if _imports(run.env)]:
+        misfits.append(f"{file} needs your own code: add --env {shlex.quote(saved.pop(file).env)}")
+    keys = {}
+    for file, run in list(saved.items()):
+        try:
+            keys[run.env] = env_keys(run.env)
+        except ValueError as error:
+            misfits.append(f"{file}: {error}")
+            del saved[file]
+    return keys
 
 
 def _imports(env_id: str) -> bool:
@@ -99,13 +108,6 @@ def _saved_agents(path: Path, env_id: str | None, damaged: list[str]) -> dict[Pa
     return saved
 
 
-def _open(file: Path, opener: Opener) -> agents.BanditAgent:
-    try:
-        return opener.open(file, agents.load)
-    except ValueError as error:
-        raise Misfit(error) from error
-
-
 def _env_for(
     agent: agents.BanditAgent,
     file: Path,
@@ -121,18 +123,24 @@ def _env_for(
         if not layout.meaning and trained.env.rpartition(":")[2] == target.rpartition(":")[2]:
             layout = replace(layout, meaning=former_meaning(file.with_name(RECORD), target))
     except ValueError as error:
-        raise Misfit(f"{file}: {error}") from error
+        raise ValueError(f"{file}: {error}") from error
     learnt = json.loads(layout.meaning or "{}")
-    like = {}
-    if "like" in env_keys(target) and "like" not in given and "features" in learnt:
-        like, settings = {"like": layout}, {k: v for k, v in settings.items() if k != "like"}
-    env = make_env(target, settings | like, rounds, trained.seed)
+    options = settings
+    if carries := "like" in env_keys(target) and "like" not in given and "features" in learnt:
+        settings = {key: value for key, value in settings.items() if key != "like"}
+        # The agent knows its columns by name, wherever its training file had them.
+        options = {k: v for k, v in settings.items() if k in given or k not in ("rewards", "drop")}
+        options["like"] = layout
     try:
-        _check_meaning(learnt, json.loads(getattr(env.observation_space, "meaning", "") or "{}"))
-        agent.check_spaces(env.observation_space, env.action_space)
-    except ValueError as error:
-        env.close()
-        raise Misfit(f"{file} does not fit {target}: {one_line(error)}") from error
+        with ExitStack() as if_refused:
+            env = if_refused.enter_context(make_env(target, options, rounds, trained.seed))
+            shown = json.loads(getattr(env.observation_space, "meaning", "") or "{}")
+            if not carries:
+                _check_meaning(learnt, shown)
+            agent.check_spaces(env.observation_space, env.action_space)
+            if_refused.pop_all()
+    except (ValueError, OSError) as error:
+        raise ValueError(f"{file} does not fit {target}: {one_line(error)}") from error
     return env, settings
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import agents
 from bandit_lab import logs
-from bandit_lab.commands.saved import NotNamed, Opener
+from bandit_lab.commands.saved import Opener
 from bandit_lab.logs.encoding import Encoding
 from bandit_lab.logs.rounds import Rounds
 from bandit_lab.logs.source import Source
@@ -107,13 +107,14 @@ def print_estimates(
     for file in files:
         try:
             policy = opener.open(file, logs.load_policy)
-        except NotNamed as error:
+        except ValueError as error:
             left_out.append(str(error))
             continue
         try:
             result = logs.evaluate(policy, log, after=after, unseen=unseen, precision=precision)
         except ValueError as error:
-            raise ValueError(f"{file}: {error}") from error
+            left_out.append(f"{file}: {error}")
+            continue
         agent = {"agent": policy.agent.name, "settings": all_settings(policy.agent, {})}
         summaries.append({"file": str(file), **agent, **asdict(result)})
         if not as_json:

@@ -13,8 +13,9 @@ from agents.files import atomic_write
 from bandit_lab.messages import say
 from bandit_lab.runs.data import data_digest, data_files
 from bandit_lab.runs.environments import env_keys, keywords, make_env
+from bandit_lab.runs.past_inputs import rounds_vouched_for
 from bandit_lab.runs.players import GPU_ONLY, agent_class, can_save
-from bandit_lab.runs.records import RECORD, Record, Run, identity_of
+from bandit_lab.runs.records import AGENT, RECORD, Record, Run, identity_of
 
 
 def take_over(runs: list[Run], out: Path) -> list[Run]:
@@ -63,25 +64,45 @@ def former_meaning(file: Path, env_id: str) -> str:
         return ""
     with _as_released(env_id, run) as env:
         meaning = _meaning(env)
-        if meaning and not _fits_its_data(record, env):
+        if meaning and _rounds_that_fit(record, env) is None:
             raise ValueError(f"it needs {source} as it was in training, and that has changed")
+        # Renamed categories and other units give the very same inputs, so nothing rules them out.
+        if meaning and (newer := _newer_data(env, run, file.with_name(AGENT))):
+            say(
+                f"warning: {newer} is newer than the agent in {file.parent}, whose encoding is "
+                "taken from it. If it was edited, and not just copied, the scores mislead."
+            )
     return meaning
 
 
 def _adopt(files: list[Path], today: Run) -> bool:
-    """Write today's data into records that name none, if nothing says that it has changed."""
+    """Write today's data into records that name none, if their agents or dates vouch for it."""
     try:
         records = list(map(Record.read, files))
     except ValueError:
         return False
+    doubts = []
     for record in records:
         run = record.run
         with (
             _as_released(today.env, run) as then,
             make_env(today.env, run.env_settings, run.rounds, run.seed) as now,
         ):
-            if _meaning(then) != _meaning(now) or not _fits_its_data(record, then):
-                return False
+            fitting = _rounds_that_fit(record, then) if _meaning(then) == _meaning(now) else None
+            newer = _newer_data(then, run, record.folder / RECORD)
+        if fitting is None:
+            return False
+        if newer and not fitting:
+            say(
+                f"warning: {newer} is newer than {record.folder}, which has no agent that shows "
+                f"what it held. If it is unchanged, touch that folder's {RECORD} to join them."
+            )
+            return False
+        if fitting < record.played:
+            proof = f"its agent's last {fitting:,} inputs" if fitting else "the files' dates"
+            doubts.append(f"{record.folder} is joined to today's data by its rewards and {proof}.")
+    for line in doubts:
+        say(line)
     for file, record in zip(files, records, strict=True):
         dated = replace(record, run=replace(record.run, data=today.data))
         with atomic_write(file) as temporary:
@@ -99,23 +120,22 @@ def _meaning(env: gym.Env) -> str:
     return getattr(env.observation_space, "meaning", "")
 
 
-def _fits_its_data(record: Record, env: gym.Env) -> bool:
-    """Where a record names no data, its rewards vouch for the labels, and dates for the rest."""
+def _rounds_that_fit(record: Record, env: gym.Env) -> int | None:
+    """How many rounds are known to have had today's inputs. None if the data has changed."""
     run = record.run
     if run.data:
-        return run.data == data_digest(env, run.env_settings)
+        return record.played if run.data == data_digest(env, run.env_settings) else None
     if max(record.actions, default=0) >= gym.spaces.flatdim(env.action_space):
-        return False
+        return None
     rounds = agents.play(env, None, seed=run.draws_seed, resume=record.actions)
     if [played.reward for played in islice(rounds, record.played)] != record.rewards:
-        return False
-    written = (record.folder / RECORD).stat().st_mtime
-    for file in [f for f in data_files(env, run.env_settings) if f.stat().st_mtime > written][:1]:
-        say(
-            f"warning: {file} is newer than {record.folder}. The rewards still fit, so it is "
-            "taken to be the same data; if its features have changed, train again in a new --out."
-        )
-    return True
+        return None
+    return rounds_vouched_for(record, env)
+
+
+def _newer_data(env: gym.Env, run: Run, than: Path) -> Path | None:
+    written = than.stat().st_mtime
+    return next((f for f in data_files(env, run.env_settings) if f.stat().st_mtime > written), None)
 
 
 def _same_task(old: Run, new: Run) -> bool:

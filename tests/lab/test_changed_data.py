@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ from PIL import Image
 
 import agents
 import bandit_lab
+from bandit_lab.logs.source import Source
 from bandit_lab.runs import data
 from bandit_lab.runs.folder import RunFolder
 
@@ -138,3 +140,77 @@ def test_one_run_in_two_folders_is_never_dropped_in_silence(as_released, evaluat
     shutil.copytree("runs/old", "runs/copy")
     with pytest.warns(UserWarning, match="repeats .*; it counts once"):
         assert summary("runs") == [("", 0)]
+
+
+def later(name):
+    os.utime(name, (time.time() + 60,) * 2)
+
+
+@pytest.mark.parametrize("agent", ["lin-ucb", "kernel-ucb", "neural-ucb"])
+def test_a_released_agent_shows_whether_its_features_have_changed(
+    as_released, train, evaluate, capsys, agent
+):
+    command = PETS.replace("lin-ucb", agent)
+    as_released(f"{command} --out out")
+    shutil.copytree("out", "kept")
+    later("train.csv")
+    train(f"{command} --seeds 0 1 --out out")
+    assert "already finished" in capsys.readouterr().err
+    assert len({version for version, _ in summary()}) == 1
+    bandit_lab.evaluate.main(["out", "--env-set", "path=test.csv"])
+    assert "train.csv is newer than the agent" in capsys.readouterr().err
+
+    write("train.csv", (DOG + CAT) * 9 + "long,dog\n" + CAT)
+    os.utime("train.csv", (0, 0))
+    with pytest.raises(SystemExit, match=r"needs train\.csv as it was in training"):
+        evaluate("kept --env-set path=test.csv")
+    train(f"{command} --seeds 1 --out kept")
+    assert [bool(version) for version, _ in summary("kept")] == [False, True]
+
+
+def test_without_its_agent_a_released_run_is_joined_only_to_an_older_file(
+    as_released, train, capsys
+):
+    as_released(f"{PETS} --out out")
+    next(Path("out").glob("*/agent.safetensors")).unlink()
+    shutil.copytree("out", "kept")
+    train(f"{PETS} --out out")
+    assert "by its rewards and the files' dates" in capsys.readouterr().err
+    later("train.csv")
+    train(f"{PETS} --out kept")
+    assert "If it is unchanged, touch" in capsys.readouterr().err
+    assert [bool(version) for version, _ in summary("kept")] == [False, True]
+
+
+def test_a_warm_start_is_known_by_its_arms_pictures_too():
+    Path("log.csv").write_text("time,action,reward\n1,a,1\n2,a,0\n")
+    Path("log.arms.csv").write_text("id,picture\na,a.png\n")
+    digests = []
+    for colour in ("red", "red", "blue"):
+        Image.new("RGB", (4, 4), colour).save("a.png")
+        digests.append(Source("log.csv", {}).with_digest().digest)
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_agents_that_cannot_be_scored_are_named_and_left_out(train, capsys):
+    Path("other.csv").write_text("size,pet\n1,dog\n2,cat\n")
+    train(f"{PETS} --seeds 0 1 --out out")
+    train(f"{PETS.replace('train.csv', 'other.csv')} --out out/other")
+    record = next(Path("out").glob("*seed1/run.json"))
+    record.write_text(record.read_text().replace("TableBandit-v0", "Gone-v0"))
+    capsys.readouterr()
+    bandit_lab.evaluate.main(["out", "--env-set", "path=test.csv", "--json"])
+    printed, said = capsys.readouterr()
+    assert [result["seeds"] for result in json.loads(printed)] == [[0]]
+    assert "unknown environment 'Gone-v0'" in said
+    assert "has no column 'size'" in said
+
+
+def test_a_reward_tables_agent_keeps_its_arms_and_refuses_others(train, evaluate):
+    Path("ads.csv").write_text("A,B\n" + "1,0\n1,1\n0,0\n" * 9)
+    Path("more.csv").write_text("B,A,C\n0,1,5\n0,1,5\n")
+    flags = "--env RewardTableBandit-v0 --env-set path=ads.csv rewards=[-2,-1] --agent lin-ucb"
+    train(f"{flags} --out out")
+    assert json.loads(evaluate("out --env-set path=more.csv --json"))[0]["reward_mean"] == 2
+    with pytest.raises(SystemExit, match=r"rewards names \['B', 'C'\], but the agent learnt"):
+        evaluate("out --env-set path=more.csv rewards=[B,C]")
