@@ -94,7 +94,8 @@ def _load(
     if isinstance(like, Meaning):
         meaning = like
         meaning.check(table, drop, categorical)
-        given = _arms(table, rewards, _usable(table, filter(table.get, map(str, drop))))
+        present = [name for name in drop if not isinstance(name, str) or table.get(name)]
+        given = _arms(table, rewards, _usable(table, present))
         if given and set(given) != set(map(table.find, meaning.classes)):
             learnt = list(meaning.classes[:12])
             raise ValueError(f"rewards names {given[:12]}, but the agent learnt the arms {learnt}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -22,7 +23,7 @@ def rounds_vouched_for(record: Record, env: gym.Env) -> int | None:
         return 0
     learnt = record.played if record.finished else max(0, record.played - run.delay)
     replayed = islice(agents.play(env, None, seed=run.draws_seed, resume=record.actions), learnt)
-    model = getattr(agent.model, "inner", agent.model)
+    model: Any = getattr(agent.model, "inner", agent.model)
     model = getattr(model, "neural", model)
     try:
         agent.check_spaces(env.observation_space, env.action_space)
@@ -30,9 +31,8 @@ def rounds_vouched_for(record: Record, env: gym.Env) -> int | None:
         return None
     if held := min(learnt, len(model.memory.history)):
         then = (model.memory.history.take([back]).inputs for back in range(-held, 0))
-        now = _inputs(agent, islice(replayed, learnt - held, None))
-        pairs = zip(then, now, strict=True)
-        return held if all(np.allclose(a.rows, b.rows, atol=1e-5) for a, (b, *_) in pairs) else None
+        now = (inputs for inputs, *_ in _inputs(agent, islice(replayed, learnt - held, None)))
+        return held if all(map(_alike, then, now)) else None
     if isinstance(model, agents.LinearModel) and agent.rounds == learnt:
         return learnt if _sums_fit(model, _inputs(agent, replayed)) else None
     return 0
@@ -58,6 +58,11 @@ def _inputs(
         offer = agent.layout.read(agent.layout.batch_of_one(played.arms))
         shown, head = (0, played.action) if agent.layout.shared else (played.action, 0)
         yield agent.encoder(offer.inputs[:, shown], offer.visitors), head, played.reward
+
+
+def _alike(then: Inputs, now: Inputs) -> bool:
+    """The paper's networks end a row with its block's number."""
+    return np.allclose(then.rows[:, : now.rows.shape[1]], now.rows, atol=1e-5)
 
 
 def _sums_fit(model: agents.LinearModel, rounds: Iterable[tuple[Inputs, int, float]]) -> bool:

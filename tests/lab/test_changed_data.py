@@ -146,7 +146,9 @@ def later(name):
     os.utime(name, (time.time() + 60,) * 2)
 
 
-@pytest.mark.parametrize("agent", ["lin-ucb", "kernel-ucb", "neural-ucb"])
+@pytest.mark.parametrize(
+    "agent", ["lin-ucb", "kernel-ucb", "neural-ucb", "neural-ucb --preset paper"]
+)
 def test_a_released_agent_shows_whether_its_features_have_changed(
     as_released, train, evaluate, capsys, agent
 ):
