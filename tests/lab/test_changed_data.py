@@ -216,3 +216,17 @@ def test_a_reward_tables_agent_keeps_its_arms_and_refuses_others(train, evaluate
     assert json.loads(evaluate("out --env-set path=more.csv --json"))[0]["reward_mean"] == 2
     with pytest.raises(SystemExit, match=r"rewards names \['B', 'C'\], but the agent learnt"):
         evaluate("out --env-set path=more.csv rewards=[B,C]")
+
+
+def test_an_agent_that_does_not_fit_a_log_is_named_and_left_out(train, capsys):
+    for name in ("age", "size"):
+        rows = [f"{time},{time % 3},{'ab'[time % 2]},{time % 2},0.5" for time in range(40)]
+        Path(f"{name}.csv").write_text(
+            "\n".join([f"time,context_{name},action,reward,propensity", *rows])
+        )
+        train(f"--warm-start {name}.csv --agent lin-ucb --out out")
+    capsys.readouterr()
+    bandit_lab.evaluate.main(["out", "--log", "age.csv", "--json"])
+    printed, said = capsys.readouterr()
+    assert len(json.loads(printed)) == 1
+    assert "the agent needs ['context_size']" in said

@@ -8,7 +8,7 @@ import pytest
 import bandit_lab.evaluate
 import bandit_lab.train
 from bandit_lab import logs
-from bandit_serve import NotFound
+from bandit_serve import NotFound, Recommender
 
 ODD = ["=1+1", "a|b", 'say "hi", <b>', "-7"]
 
@@ -103,3 +103,17 @@ def test_an_export_keeps_codes_apart_from_numbers(open_shop, tmp_path, suffix):
     assert "categorical" not in log.unused
     following = open_shop(None, "next", log=path, agent="lin-ucb")
     assert following.overview()["visitor_features"] == ["age", "zip=01067", "zip=10115"]
+
+
+def test_a_later_catalogue_is_read_with_the_first_ones_decimal_mark(tmp_path):
+    (items := tmp_path / "items.tsv").write_text("id\tprice\na\t950,5\nb\t1.200\n")
+    Recommender(tmp_path / "shop", catalogue=items, agent="lin-ucb").close()
+    items.write_text("id\tprice\na\t2.400\nb\t1.200\n")
+    with Recommender(tmp_path / "shop", catalogue=items, wait=0) as shop:
+        shop.rank()
+        shop.learn()
+        shop.export(tmp_path / "log.csv")
+    assert logs.read_arms(tmp_path / "log.arms.csv").features.numbers("price").tolist() == [
+        2400,
+        1200,
+    ]
