@@ -292,7 +292,7 @@ class BanditAgent:
         if not other.shared:
             other = dataclasses.replace(other, arms=self.layout.arms)
         if other != self.layout:
-            raise ValueError(f"the agent was made for {self.layout}, which is not {other}")
+            raise ValueError(self.layout.difference(other))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent, past inputs included, for `agents.load`."""

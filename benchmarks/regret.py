@@ -127,6 +127,7 @@ def main() -> None:
     )
     parser.add_argument("group", choices=GROUPS)
     parser.add_argument("--only", default="", help="the cases whose names contain this")
+    parser.add_argument("--seeds", type=int, help="this many seeds, in place of each case's own")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     for data in ("uci", "movielens"):
@@ -135,7 +136,7 @@ def main() -> None:
     print("| case | regret | worst seed | seconds | slowest |\n" + "|---" * 5 + "|")
     for case in GROUPS[options["group"]]:
         if options["only"] in case.name:
-            print(measure(case, options), flush=True)
+            print(measure(case._replace(seeds=options["seeds"] or case.seeds), options), flush=True)
 
 
 if __name__ == "__main__":
