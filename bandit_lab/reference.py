@@ -25,7 +25,7 @@ CONTENTS |= {"backbone": "a backbone"}
 INTRODUCTION = """\
 # Settings
 
-<!-- Made from the code by: python -m bandit_lab.reference docs/settings.md -->
+<!-- Made from the code by: python -m bandit_lab.reference docs/reference/settings.md -->
 
 Give a setting to `agents.make` as a keyword, or to `train.py` with `--set`. It overrides the
 [preset](agents.md#presets), and `agent.settings` shows all that are in force. A setting that is

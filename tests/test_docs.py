@@ -17,11 +17,15 @@ from PIL import Image
 from bandit_lab import evaluate, reference, train
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 COMMANDS = {"train.py": train, "evaluate.py": evaluate}
 COMMANDS |= {"bandit-train": train, "bandit-evaluate": evaluate}
 # These install something, or need a server. The servers have tests of their own.
 NOT_RUN = {"make", "pip", "git", "cd", ".", "export", "dask", "tensorboard", "bandit-serve", "curl"}
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
@@ -73,7 +77,7 @@ def folder(tmp_path, monkeypatch, data_dir):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples_on_a_page_run(page, folder, monkeypatch):
     module = ModuleType("__main__")
     monkeypatch.setitem(sys.modules, "mine", module)  # Where commands look for a page's classes.
@@ -86,11 +90,13 @@ def test_examples_on_a_page_run(page, folder, monkeypatch):
 
 
 def test_the_reference_of_settings_is_what_the_code_says():
-    page = (ROOT / "docs" / "settings.md").read_text("utf-8")
-    assert page == reference.page(), "run: python -m bandit_lab.reference docs/settings.md"
+    page = (ROOT / "docs" / "reference" / "settings.md").read_text("utf-8")
+    assert page == reference.page(), (
+        "run: python -m bandit_lab.reference docs/reference/settings.md"
+    )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
