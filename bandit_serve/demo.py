@@ -3,6 +3,7 @@
 Each subfolder of pictures has a hidden click rate, or each picture if there are no subfolders.
 """
 
+import math
 import threading
 import time
 from argparse import Namespace
@@ -42,14 +43,18 @@ def click_rate(item: str) -> float:
 
 
 def visit(shop: Recommender, each_second: float) -> None:
-    """Until the shop is closed."""
+    """Until the shop is closed. They click at once or never, so their pages need not wait."""
     rng = np.random.default_rng()
     with suppress(ValueError):
         while True:
-            page = shop.rank()
-            if rng.random() < click_rate(page.items[0]):
-                shop.reward(page.id, page.items[0])
-            time.sleep(1 / each_second)
+            pages = []
+            for _ in range(math.ceil(each_second)):
+                page = shop.rank()
+                if rng.random() < click_rate(page.items[0]):
+                    shop.reward(page.id, page.items[0])
+                pages.append(page.id)
+                time.sleep(1 / each_second)
+            shop.learn(pages)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -63,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def _run(flags: Namespace) -> None:
     # A floor this high measures the lift within a minute.
-    settings: dict[str, Any] = {"wait": 2, "floor": 0.1}
+    settings: dict[str, Any] = {"floor": 0.1}
     if not flags.photos:
         settings["backbone"] = None  # So the digits need no download.
     name = flags.photos.resolve().name if flags.photos else "digits"

@@ -63,6 +63,7 @@ def _catalogue_ids(path: Path, shown: np.ndarray, learner: Learner) -> list[str]
     if unknown := sorted(set(shown) - known.keys()):
         raise NotFound(
             f"{path} shows items that the catalogue lacks: {unknown[:12]}. "
-            "Add them, and retire them if they are no longer to be shown"
+            "Open the recommender without the log, add them, retire any that are no longer to be "
+            "shown, and then give the log again"
         )
     return [known[name] for name in shown]

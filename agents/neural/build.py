@@ -23,8 +23,9 @@ class NeuralSettings(Settings):
     """This chooses our network (`"compact"`), the paper's (`"paper"` or `"theory"`), or your own
     `nn.Module`."""
     training: Literal["replay", "paper", "descent"] = "replay"
-    """This chooses how a network is trained. The paper's networks need `"paper"` or `"descent"`,
-    and all others `"replay"`."""
+    """This chooses how a network is trained. `"replay"` takes a few steps each round, on random
+    batches of past rounds. The paper's networks need `"paper"`, which retrains now and then as in
+    its experiments, or `"descent"`, which follows its Algorithm 1."""
     history_mb: Positive = 512.0
     """A network keeps past inputs to train on, up to this many megabytes. Then the oldest go."""
 

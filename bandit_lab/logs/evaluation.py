@@ -41,7 +41,7 @@ class Evaluation:
     rows_needed: int | None
 
     def __str__(self) -> str:
-        skipped = f", after {self.skipped_rows:,} left to learning" if self.skipped_rows else ""
+        skipped = f", leaving out {self.skipped_rows:,} for learning" if self.skipped_rows else ""
         lines = [
             f"Scored on {self.rows:,} rows{skipped}. Intervals are 95%.",
             f"{'':20}{'value':32}{'lift':34}effective rows",

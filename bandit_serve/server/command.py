@@ -106,5 +106,6 @@ def serve(
     torch.set_num_threads(1)
     threadpoolctl.threadpool_limits(1)
     sys.setswitchinterval(0.001)
+    say(f"A page that gets no reward within {shop.settings.wait:g} s counts as not clicked.")
     gc.freeze()  # Or each full collection would walk all that torch has imported.
     uvicorn.run(create_app(shop, token, origins), host=host, port=port, access_log=False)

@@ -134,12 +134,12 @@ def test_the_command_names_a_mistake_before_it_starts(tmp_path, flags, cause):
 
 def test_the_demo_shows_the_digits_to_simulated_visitors(tmp_path, monkeypatch):
     def watch(shop, *_):
-        while shop.overview()["waiting"] < 20:
+        while sum(item["impressions"] for item in shop.stats()) < 20:
             time.sleep(0.01)
         seen.append(shop.overview()["item_count"])
 
     seen = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(demo, "serve", watch)
-    demo.main(["--visitors=1000"])
+    demo.main(["--visitors=25"])
     assert seen == [60]

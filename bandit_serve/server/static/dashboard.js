@@ -26,7 +26,7 @@ function showTotals({ impressions, reward, waiting, late, lift, clicks }) {
   const unit = clicks ? " points" : "";
   const texts = {
     impressions: count(impressions),
-    waiting: `${count(waiting)} pages wait for rewards`,
+    waiting: `Pages that wait for rewards: ${count(waiting)}`,
     "reward-title": clicks ? "Clicks" : "Reward",
     reward: count(reward),
     late: `${count(late)} more came late`,

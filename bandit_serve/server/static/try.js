@@ -2,7 +2,7 @@ import { $, call, element, picture, showingProblems, showItems } from "./common.
 
 const SLOTS = 4;
 let page = null;
-let [pages, clicks] = [0, 0];
+let [pages, clicks, late] = [0, 0, 0];
 
 async function offer() {
   const data = await call("overview?most=12&best=true");
@@ -15,7 +15,8 @@ async function offer() {
     return button;
   };
   $("offer").replaceChildren(...page.items.map(choice));
-  $("score").textContent = pages ? `Pages learnt from you: ${pages}. Clicks: ${clicks}.` : "";
+  const lost = late ? ` Clicks that came after the wait, and were not learnt: ${late}.` : "";
+  $("score").textContent = pages ? `Pages learnt from you: ${pages}. Clicks: ${clicks}.${lost}` : "";
 }
 
 async function choose(item) {
@@ -23,10 +24,11 @@ async function choose(item) {
     const { id } = page;
     page = null; // A second click must not count for the next page.
     for (const button of $("offer").children) button.disabled = true;
-    if (item !== null) await call("reward", { id, item, value: 1 });
+    const answer = item === null ? {} : await call("reward", { id, item, value: 1 });
     await call("learn", { pages: [id] });
     pages += 1;
-    clicks += item !== null;
+    clicks += answer.status === "counted";
+    late += answer.status === "late";
   }
   await offer();
 }
