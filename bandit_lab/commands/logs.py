@@ -131,7 +131,5 @@ def _read(source: Source) -> logs.Log:
     log = source.read()
     if log.unused:
         more = f" and {len(log.unused) - 8} more" if len(log.unused) > 8 else ""
-        say(
-            f"Columns not used: {', '.join(log.unused[:8])}{more}. To use one, name it in --log-set."
-        )
+        say(f"Columns not used, unless --log-set names them: {', '.join(log.unused[:8])}{more}.")
     return log
