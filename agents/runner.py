@@ -77,16 +77,12 @@ def play(
         raise ValueError(f"delay must be 0 or more, not {delay}")
     delay += _attribute(env, "reward_delay") or 0
     masks = _attribute(env, "action_masks")
-    is_blind = masks and not _takes_mask(agent.act)
     waiting: deque[Round] = deque()
     arms, _ = env.reset(seed=seed)
     for turn in count():
         mask = masks() if masks else None
-        if mask is not None and is_blind:
-            raise ValueError(
-                "some arms of this environment can't be played in some rounds, so "
-                f"{type(agent).__name__}.act must take mask=, which flags the arms that can"
-            )
+        if mask is not None and turn == len(resume):
+            _check_takes_mask(agent)
         options: dict[str, Any] = {} if mask is None else {"mask": mask}
         replayed, propensity = turn < len(resume), None
         if replayed:
@@ -127,9 +123,13 @@ def _lessons(agent: Any, played: Round) -> list[tuple[int, float]]:
     return [(right, 1.0), (int(favourites[favourites != right][0]), 0.0)]
 
 
-def _takes_mask(act: Any) -> bool:
-    parameters = inspect.signature(act).parameters.values()
-    return any(each.name == "mask" or each.kind is each.VAR_KEYWORD for each in parameters)
+def _check_takes_mask(agent: Any) -> None:
+    parameters = inspect.signature(agent.act).parameters.values()
+    if not any(each.name == "mask" or each.kind is each.VAR_KEYWORD for each in parameters):
+        raise ValueError(
+            "some arms of this environment can't be played in some rounds, so "
+            f"{type(agent).__name__}.act must take mask=, which flags the arms that can"
+        )
 
 
 def _attribute(env: gym.Env, name: str) -> Any:

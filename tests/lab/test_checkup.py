@@ -77,7 +77,7 @@ def test_a_mistake_gets_one_line(train, flags, message):
 
 
 def test_the_manual_lists_every_problem(project):
-    page = (project / "docs" / "checkup.md").read_text("utf-8")
+    page = (project / "docs" / "guides" / "checkup.md").read_text("utf-8")
     for problem in PROBLEMS.values():
         assert f"| `{problem.name}` | {problem.rounds:,} | {problem.about} |" in page
 

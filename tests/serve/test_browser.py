@@ -66,4 +66,4 @@ def test_a_person_clicks_and_sees_it_learnt_and_only_an_allowed_site_may_call(se
         )
         expect(page.locator("#said")).to_contain_text("did not answer")
         page.goto(address)
-        expect(page.locator("#waiting")).to_contain_text("3 pages")  # None of the last site.
+        expect(page.locator("#waiting")).to_contain_text("rewards: 3")  # None of the last site.
