@@ -96,7 +96,8 @@ GROUPS = {
         Case(f"{table}, {agent}", f"{flags} --agent {agent}", seeds=3)
         for table, flags in TABLES.items()
         for agent in ("random", "lin-ucb", "neural-ucb", "cnn-ucb")
-    ],
+    ]
+    + [Case("shuttle, no guard", f"{TABLES['shuttle']} --set robust=false", seeds=3)],
 }
 
 
